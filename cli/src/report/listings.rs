@@ -1,0 +1,56 @@
+//! Listings of adapters, of kernel variants, and of those that ran.
+
+use olsgpu::{Adapter, Fit, Variant};
+
+use super::{aligned, heading};
+
+pub fn devices(adapters: &[Adapter]) -> String {
+    let adapter = |(index, adapter): (usize, &Adapter)| {
+        let verdict = |&(number, passed): &(olsgpu::Number, bool)| {
+            format!("{} {}", number.name(), if passed { "passes" } else { "FAILS and is not used" })
+        };
+        let arithmetic = match &adapter.numbers {
+            Ok(numbers) => numbers.iter().map(verdict).collect::<Vec<_>>().join(", "),
+            Err(error) => format!("not tested: {error}"),
+        };
+        format!(
+            "{index}: {} ({}, {})\n   driver: {}\n   limits: {} MiB a binding, {} KiB and {} invocations a workgroup\n   arithmetic: {arithmetic}\n",
+            adapter.device.name,
+            adapter.device.backend,
+            if adapter.software { "software" } else { "hardware" },
+            adapter.driver,
+            adapter.binding_bytes >> 20,
+            adapter.workgroup_bytes >> 10,
+            adapter.workgroup_size,
+        )
+    };
+    let listed: String = adapters.iter().enumerate().map(adapter).collect();
+    let gpus = if adapters.is_empty() { "no GPU adapter was found\n" } else { &listed };
+    format!("{gpus}cpu: the CPU engine, with single, double and extended precision\n")
+}
+
+pub fn kernels() -> String {
+    let mut rows = heading(["variant", "reads", "computes in", "k up to", "invocations", "workgroup bytes"]);
+    rows.extend(Variant::all().iter().map(|variant| {
+        let names = [variant.name(), variant.input().name(), variant.number().name()].map(str::to_owned);
+        let sizes = [
+            variant.k_bucket().to_string(),
+            variant.workgroup_size().to_string(),
+            variant.workgroup_bytes().to_string(),
+        ];
+        [names, sizes].concat()
+    }));
+    aligned(&rows)
+}
+
+pub fn profile(fit: &Fit) -> String {
+    if fit.kernels().is_empty() {
+        return "no kernel ran: the CPU engine did the work".to_owned();
+    }
+    let mut rows = heading(["variant", "dispatches", "ms"]);
+    rows.extend(fit.kernels().iter().map(|run| {
+        let time = run.time.map_or("no timestamps".to_owned(), |time| format!("{:.3}", time.as_secs_f64() * 1e3));
+        vec![run.name.to_owned(), run.dispatches.to_string(), time]
+    }));
+    aligned(&rows).trim_end().to_owned()
+}

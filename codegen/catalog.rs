@@ -1,0 +1,148 @@
+//! The list of variants. Within a bucket, workgroup sizes stand in order of preference.
+
+use super::axes::MAX_COLUMNS;
+use super::axes::Number::{self, F32, F32x2, F64, F64x2};
+use super::context::{Point, Shape, gram, invert, probe, project, reduce, size_only};
+
+/// The bucket of a blocked variant.
+const ANY: u32 = MAX_COLUMNS as u32;
+
+/// (stored type, arithmetic) pairs that work in two floats.
+const PAIRED: &[(Number, Number)] = &[(F32, F32x2), (F32x2, F32x2), (F32, F64x2), (F64, F64x2)];
+const SINGLE: &[(Number, Number)] = &[(F32, F32)];
+const DOUBLE: &[(Number, Number)] = &[(F64, F64)];
+const WIDENED: &[(Number, Number)] = &[(F32, F64)];
+const TWO_F32: &[(Number, Number)] = &[(F32x2, F32x2)];
+const TWO_F64: &[(Number, Number)] = &[(F64x2, F64x2)];
+
+/// A template, the kernel whose interface it has, and how its context is made.
+#[derive(Clone, Copy)]
+struct Template {
+    file: &'static str,
+    kernel: &'static str,
+    shape: fn(Point) -> Shape,
+    /// The workgroup sizes that the `full-grid` feature adds.
+    grid: &'static [u32],
+}
+
+const GRID: &[u32] = &[32, 64, 128, 256, 512, 1024];
+
+const fn template(
+    file: &'static str,
+    kernel: &'static str,
+    shape: fn(Point) -> Shape,
+    grid: &'static [u32],
+) -> Template {
+    Template { file, kernel, shape, grid }
+}
+
+const PROBE: Template = template("probe", "probe", probe::probe, &[]);
+const REGISTERS: Template = template("gram/registers", "gram", gram::registers, GRID);
+const TILES: Template =
+    template("gram/tiles", "gram", gram::tiles, &[32, 64, 96, 128, 160, 192, 256, 288, 384, 544, 1024]);
+const REDUCE: Template = template("reduce", "reduce", reduce::reduce, GRID);
+const WHOLE: Template = template("invert/whole", "invert", invert::whole, &[128, 256, 512, 1024]);
+const PANEL: Template = template("invert/panel", "invert_panel", invert::panel, &[96, 128, 256, 512, 1024]);
+const UPDATE: Template = template("invert/update", "invert_update", invert::update, GRID);
+const FUSED: Template = template("project/fused", "project_fused", project::fused, GRID);
+const EXPLICIT: Template = template("project/explicit", "project_explicit", project::explicit, GRID);
+const APPLY: Template = template("project/apply", "project_apply", project::apply, GRID);
+const SELF_TEST: Template = template("self_test", "self_test", size_only, &[]);
+
+/// Template, types, k buckets, workgroup sizes.
+type Entry = (Template, &'static [(Number, Number)], &'static [u32], &'static [u32]);
+
+#[rustfmt::skip]
+const ENTRIES: &[Entry] = &[
+    (PROBE,     SINGLE,  &[ANY],                     &[256]),
+    (PROBE,     DOUBLE,  &[ANY],                     &[256]),
+
+    (REGISTERS, SINGLE,  &[4, 8, 12, 16],            &[64, 128, 256]),
+    (TILES,     SINGLE,  &[24, 32, 48, 64],          &[128, 256, 64]),
+    (TILES,     SINGLE,  &[96],                      &[160, 256, 96]),
+    (TILES,     SINGLE,  &[128],                     &[160, 288, 96]),
+    (TILES,     SINGLE,  &[192],                     &[160, 320, 128]),
+    (TILES,     SINGLE,  &[256],                     &[192, 288, 128]),
+    (TILES,     SINGLE,  &[ANY],                     &[256, 160, 64]),
+    (REGISTERS, DOUBLE,  &[4, 8],                    &[64, 128, 256]),
+    (TILES,     DOUBLE,  &[16, 24, 32, 48, 64],      &[128, 64, 192]),
+    (TILES,     DOUBLE,  &[96, 128, 192, 256],       &[160, 96, 256]),
+    (TILES,     DOUBLE,  &[ANY],                     &[64, 160, 256]),
+    (REGISTERS, WIDENED, &[4, 8],                    &[64]),
+    (TILES,     WIDENED, &[16, 32, 64, 128],         &[128]),
+    (TILES,     WIDENED, &[ANY],                     &[64]),
+    (TILES,     PAIRED,  &[8, 16, 32, ANY],          &[64]),
+
+    (REDUCE,    WIDENED, &[16, 64, ANY],             &[256, 128, 64]),
+    (REDUCE,    DOUBLE,  &[16, 64, ANY],             &[256, 128, 64]),
+    (REDUCE,    &[(F32, F32x2), (F32x2, F32x2), (F64x2, F64x2)], &[16, ANY], &[128]),
+
+    (WHOLE,     DOUBLE,  &[4, 8, 16],                &[32]),
+    (WHOLE,     DOUBLE,  &[32],                      &[64, 32]),
+    (WHOLE,     DOUBLE,  &[64],                      &[256, 128, 64]),
+    (WHOLE,     DOUBLE,  &[128],                     &[512, 256, 1024]),
+    (WHOLE,     TWO_F32, &[16, 64],                  &[256]),
+    (WHOLE,     TWO_F64, &[16, 64],                  &[256]),
+    (PANEL,     DOUBLE,  &[ANY],                     &[128, 96, 256]),
+    (PANEL,     &[(F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[128]),
+    (UPDATE,    DOUBLE,  &[ANY],                     &[64, 128, 256]),
+    (UPDATE,    &[(F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[64]),
+
+    (FUSED,     WIDENED, &[4, 8, 16, 32, 64, 128, 256, ANY], &[128, 64, 256]),
+    (FUSED,     DOUBLE,  &[4, 8, 16, 32, 64, 128, 256, ANY], &[128, 64, 256]),
+    (FUSED,     PAIRED,  &[8, 64, ANY],              &[64]),
+    (EXPLICIT,  SINGLE,  &[4, 16, 32, ANY],          &[128, 64, 256]),
+    (EXPLICIT,  DOUBLE,  &[4, 16, ANY],              &[128, 64, 256]),
+    (EXPLICIT,  WIDENED, &[4, 16, ANY],              &[128]),
+    (EXPLICIT,  PAIRED,  &[ANY],                     &[64]),
+    (APPLY,     SINGLE,  &[4, ANY],                  &[128, 64, 256]),
+    (APPLY,     DOUBLE,  &[4, ANY],                  &[128, 64, 256]),
+    (APPLY,     WIDENED, &[ANY],                     &[128]),
+    (APPLY,     PAIRED,  &[ANY],                     &[64]),
+
+    (SELF_TEST, &[(F32, F32), (F32x2, F32x2), (F64, F64), (F64x2, F64x2)], &[ANY], &[32]),
+];
+
+/// One variant to build.
+pub struct Spec {
+    file: &'static str,
+    pub kernel: &'static str,
+    pub input: Number,
+    pub number: Number,
+    pub k_bucket: u32,
+    pub shape: Shape,
+}
+
+impl Spec {
+    pub fn path(&self) -> String {
+        format!("{}.wgsl.tera", self.file)
+    }
+
+    /// For example `gram_tiles_f32_k64_w128` or `reduce_f32_to_f64_any_w256`.
+    pub fn name(&self) -> String {
+        let input = if self.input == self.number { String::new() } else { format!("{}_to_", self.input.name()) };
+        let bucket = if self.k_bucket == ANY { "any".to_owned() } else { format!("k{}", self.k_bucket) };
+        format!("{}_{input}{}_{bucket}_w{}", self.file.replace('/', "_"), self.number.name(), self.shape.size)
+    }
+}
+
+pub fn catalog(full_grid: bool) -> Vec<Spec> {
+    let mut specs: Vec<Spec> = Vec::new();
+    let mut names = std::collections::HashSet::new();
+    for &(Template { file, kernel, shape, grid }, types, buckets, sizes) in ENTRIES {
+        for &(input, number) in types {
+            let extra = if full_grid && !number.is_paired() { grid } else { &[] };
+            for &k_bucket in buckets {
+                for &size in sizes.iter().chain(extra) {
+                    let shape = shape(Point { input, number, k_bucket, size });
+                    let spec = Spec { file, kernel, input, number, k_bucket, shape };
+                    // Two requested sizes can round to the same workgroup.
+                    if names.insert(spec.name()) {
+                        specs.push(spec);
+                    }
+                }
+            }
+        }
+    }
+    specs
+}

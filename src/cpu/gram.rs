@@ -1,0 +1,103 @@
+//! ZᵀZ on the CPU: faer's triangular product for f32 and f64, our own loop for two f64.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::traits::RealField;
+use faer::{Accum, Mat, MatRef, Par};
+use rayon::prelude::*;
+
+use super::real::{Real, dot, vectorised};
+use super::{Data, pieces, shares};
+use crate::kernel::Number;
+use crate::moments::{Arithmetic, Rounding, Symmetric, Wide, X, run_length};
+
+/// The most memory for the shares' own sums.
+const SHARE_BYTES: usize = 192 << 20;
+/// Runs added up in the product type before they are widened.
+const RUNS: usize = 16;
+
+pub fn gram(data: Data, arithmetic: Arithmetic) -> (Symmetric, Rounding) {
+    let (rows, slots) = (data.x.layout.rows, data.slots());
+    let shares = shares(rows, (SHARE_BYTES / (12 * slots * slots)).clamp(1, 64));
+    let run = run_length(slots - X).min(512);
+    // With too few shares for the cores, each product is threaded instead.
+    let par = if shares.len() < 8 && slots > 256 { Par::rayon(0) } else { Par::Seq };
+    let sum = |share: &Range<usize>| match arithmetic.product {
+        Number::F32 => plain(data, share.clone(), run, par, |value, centre| (value - centre) as f32),
+        Number::F64x2 => extended(data, share.clone(), run),
+        _ => plain(data, share.clone(), run, par, |value, centre| value - centre),
+    };
+    let mut parts = shares.par_iter().map(sum).collect::<Vec<_>>().into_iter();
+    let mut total = parts.next().expect("there is at least one row");
+    for part in parts {
+        for (index, (hi, &other)) in total.hi.iter_mut().zip(&part.hi).enumerate() {
+            match total.lo.get_mut(index) {
+                Some(lo) => {
+                    Wide { hi: *hi, lo: *lo } = Wide { hi: *hi, lo: *lo } + Wide { hi: other, lo: part.lo[index] }
+                }
+                None => *hi += other,
+            }
+        }
+    }
+    let wide_sums = shares.len() + shares[0].len() / run;
+    (total, Rounding::new(arithmetic, (run + RUNS).min(rows), wide_sums, slots - X))
+}
+
+fn plain<T: RealField + Copy + Into<f64>>(
+    data: Data,
+    rows: Range<usize>,
+    run: usize,
+    par: Par,
+    convert: impl Fn(f64, f64) -> T + Copy,
+) -> Symmetric {
+    let (slots, by_columns) = (data.slots(), data.x.layout.by_columns());
+    let mut total = Symmetric::zeros(slots, false);
+    let mut sums = Mat::<T>::zeros(slots, slots);
+    let mut values = vec![convert(0.0, 0.0); run.min(rows.len()) * slots];
+    for stretch in pieces(rows, run * RUNS) {
+        for (index, piece) in pieces(stretch, run).enumerate() {
+            let (count, values) = (piece.len(), &mut values[..piece.len() * slots]);
+            vectorised(
+                #[inline(always)]
+                || data.load(piece, values, by_columns, convert),
+            );
+            let z = if by_columns {
+                MatRef::from_column_major_slice(values, count, slots)
+            } else {
+                MatRef::from_row_major_slice(values, count, slots)
+            };
+            let accumulate = if index == 0 { Accum::Replace } else { Accum::Add };
+            let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+            matmul(&mut sums, lower, accumulate, z.transpose(), whole, z, whole, convert(1.0, 0.0), par);
+        }
+        for slot in 0..slots {
+            let row = total.row(slot);
+            for (entry, &sum) in total.hi[row].iter_mut().zip(&sums.col_as_slice(slot)[slot..]) {
+                *entry += sum.into();
+            }
+        }
+    }
+    total
+}
+
+fn extended(data: Data, rows: Range<usize>, run: usize) -> Symmetric {
+    let slots = data.slots();
+    let mut total = Symmetric::zeros(slots, true);
+    let mut z = vec![Wide::ZERO; run * slots];
+    for piece in pieces(rows, run) {
+        let count = piece.len();
+        vectorised(
+            #[inline(always)]
+            || {
+                data.load(piece, &mut z, true, Wide::difference);
+                for i in 0..slots {
+                    for j in i..slots {
+                        total.set(i, j, total.get(i, j) + dot(&z[i * count..][..count], &z[j * count..]));
+                    }
+                }
+            },
+        );
+    }
+    total
+}

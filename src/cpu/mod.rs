@@ -1,0 +1,54 @@
+//! The CPU engine, for machines without a GPU and for small problems.
+//!
+//! The rows are cut into shares by the shape alone and the shares are added in
+//! order, so the result does not depend on the number of threads.
+
+mod gram;
+mod invert;
+mod project;
+mod real;
+
+pub use gram::gram;
+pub use invert::sweep;
+pub use project::{StoredProjection, leverage, project, residuals};
+
+use std::ops::Range;
+
+use crate::matrix::HostView;
+use crate::moments::{Frame, ONES, X, Y};
+
+/// X and y in host memory, and the frame to load them in.
+#[derive(Clone, Copy)]
+pub struct Data<'a> {
+    pub x: HostView<'a>,
+    pub y: HostView<'a>,
+    pub frame: &'a Frame,
+}
+
+impl Data<'_> {
+    fn slots(&self) -> usize {
+        X + self.x.layout.columns
+    }
+
+    /// Writes the framed Z = [1, y, X] for `rows`, packed by columns or by rows.
+    #[inline(always)]
+    fn load<T: Copy>(&self, rows: Range<usize>, z: &mut [T], by_columns: bool, convert: impl Fn(f64, f64) -> T + Copy) {
+        let (count, slots, one) = (rows.len(), self.slots(), convert(1.0, 0.0));
+        let (pitch, next_slot) = if by_columns { (count, count) } else { (slots, 1) };
+        for row in 0..count {
+            z[ONES + row * if by_columns { 1 } else { slots }] = one;
+        }
+        self.y.rows(rows.clone()).load(self.frame.axes(Y), &mut z[Y * next_slot..], pitch, by_columns, convert);
+        self.x.rows(rows).load(self.frame.axes(X), &mut z[X * next_slot..], pitch, by_columns, convert);
+    }
+}
+
+/// `rows` in consecutive pieces of `size`.
+fn pieces(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(size).map(move |start| start..rows.end.min(start + size))
+}
+
+/// At most `most` shares of the rows, none too small to be worth a thread.
+fn shares(rows: usize, most: usize) -> Vec<Range<usize>> {
+    pieces(0..rows, rows.div_ceil(most).next_multiple_of(1024)).collect()
+}

@@ -1,0 +1,142 @@
+//! The entry point: owns a device, and decides where each piece of work runs.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use futures_lite::future::block_on;
+
+use crate::fit::{self, Fit, Gram, Options, Place};
+use crate::gpu::{Gpu, Pending, Workers, adapter};
+use crate::matrix::{Design, Matrix};
+use crate::{Error, Result};
+
+/// The work, as n·k·(k + 64), that the CPU does while a device is opened and its
+/// kernels compiled, and while an open one makes a round trip.
+const WORTH_OPENING: f64 = 5e10;
+const WORTH_SENDING: f64 = 5e7;
+
+/// Where an [`Engine`] runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Device {
+    /// A hardware GPU for large problems, opened when the first arrives. The CPU for small
+    /// ones, where there is no such GPU, and for a precision that it lacks.
+    #[default]
+    Auto,
+    /// The CPU engine.
+    Cpu,
+    /// The best adapter, a software one included. No stage moves to the CPU.
+    Gpu,
+    /// The same on the adapter at this position in [`adapters`](crate::adapters).
+    Index(usize),
+}
+
+/// Runs fits. Make one and share it: it keeps its compiled kernels and buffers,
+/// is cheap to clone, and takes work from any number of threads.
+#[derive(Clone)]
+pub struct Engine {
+    router: Arc<Router>,
+    workers: Arc<OnceLock<Arc<Workers>>>,
+}
+
+struct Router {
+    /// Empty until `Auto` has looked for a GPU.
+    gpu: OnceLock<Option<Arc<Gpu>>>,
+    auto: bool,
+    portable: bool,
+}
+
+impl Router {
+    fn gpu(&self) -> Option<&Arc<Gpu>> {
+        let hardware = async {
+            let best = adapter::adapters()
+                .await
+                .into_iter()
+                .find(|adapter| adapter.get_info().device_type != wgpu::DeviceType::Cpu)?;
+            adapter::open(&best, self.portable).await.ok().map(Arc::new)
+        };
+        self.gpu.get_or_init(|| block_on(hardware)).as_ref()
+    }
+
+    fn place(&self, design: &Design, options: &Options) -> Place {
+        let may_leave = self.auto && design.host().is_some() && options.pins.is_empty();
+        let work = design.rows() as f64 * design.columns() as f64 * (design.columns() + 64) as f64;
+        let small = work < if self.gpu.get().is_some() { WORTH_SENDING } else { WORTH_OPENING };
+        Place { gpu: if may_leave && small { None } else { self.gpu().cloned() }, may_leave }
+    }
+
+    async fn fit(&self, x: &Matrix<'_>, y: &Matrix<'_>, options: &Options) -> Result<Fit> {
+        let design = Design::new(x, y, options.intercept)?;
+        fit::check(&design, options)?;
+        fit::fit(&self.place(&design, options), &design, options).await
+    }
+}
+
+impl Engine {
+    /// An engine on that device. `Auto` and `Cpu` cannot fail, and open nothing yet.
+    pub fn new(device: Device) -> Result<Self> {
+        Self::open(device, false)
+    }
+
+    /// The same, asking the adapter only for what WebGPU guarantees: the default limits and no f64.
+    pub fn portable(device: Device) -> Result<Self> {
+        Self::open(device, true)
+    }
+
+    /// An engine on the caller's own device, whose buffers it can then fit in place.
+    ///
+    /// It uses `SHADER_F64`, `SHADER_INT64` and `TIMESTAMP_QUERY` if the device has them,
+    /// and leaves the device's error handlers alone.
+    pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        Self::with(Some(Arc::new(Gpu::new(device.clone(), queue.clone()))).into(), false, false)
+    }
+
+    fn open(device: Device, portable: bool) -> Result<Self> {
+        let index = match device {
+            Device::Auto => return Ok(Self::with(OnceLock::new(), true, portable)),
+            Device::Cpu => return Ok(Self::with(None.into(), false, portable)),
+            Device::Gpu => 0,
+            Device::Index(index) => index,
+        };
+        let adapters = block_on(adapter::adapters());
+        let missing =
+            if adapters.is_empty() { Error::NoAdapter } else { Error::NoSuchAdapter { index, count: adapters.len() } };
+        let gpu = block_on(adapter::open(adapters.get(index).ok_or(missing)?, portable))?;
+        Ok(Self::with(Some(Arc::new(gpu)).into(), false, portable))
+    }
+
+    fn with(gpu: OnceLock<Option<Arc<Gpu>>>, auto: bool, portable: bool) -> Self {
+        Self { router: Arc::new(Router { gpu, auto, portable }), workers: Arc::default() }
+    }
+
+    /// The device and queue with which to make buffers for this engine, or `None` if it has only the CPU.
+    pub fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
+        self.router.gpu().map(|gpu| (&gpu.device, &gpu.queue))
+    }
+
+    /// Fits y on the columns of X, and blocks until it is done.
+    pub fn fit(&self, x: &Matrix, y: &Matrix, options: &Options) -> Result<Fit> {
+        block_on(self.router.fit(x, y, options))
+    }
+
+    /// Starts the same fit on owned or device data, and returns at once.
+    pub fn spawn_fit(&self, x: &Matrix<'static>, y: &Matrix<'static>, options: &Options) -> Pending<Fit> {
+        let (router, x, y, options) = (self.router.clone(), x.clone(), y.clone(), options.clone());
+        self.workers.get_or_init(Workers::start).spawn(async move || router.fit(&x, &y, &options).await)
+    }
+
+    /// The first stage on its own: A = XᵀX, with a column of ones in front for an intercept.
+    ///
+    /// `Precision::Auto` means `Double` here, or `Extended` for a small X.
+    pub fn gram(&self, x: &Matrix, options: &Options) -> Result<Gram> {
+        let design = Design::without_response(x, options.intercept)?;
+        block_on(Gram::new(&self.router.place(&design, options), &design, options))
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let adapter = self.router.gpu.get().and_then(Option::as_ref).map(|gpu| &gpu.info.name);
+        f.debug_struct("Engine").field("adapter", &adapter).field("auto", &self.router.auto).finish_non_exhaustive()
+    }
+}

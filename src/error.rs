@@ -1,0 +1,82 @@
+//! What can stop the work, and what a caller should know about a result.
+
+use thiserror::Error;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why there is no result. Rows are counted from zero.
+#[derive(Clone, Debug, Error, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    #[error("a {rows} × {columns} matrix in this layout needs {needed} values, but {found} were given")]
+    Length { rows: u64, columns: usize, needed: u128, found: u64 },
+    #[error("{what} is {found}, but must be {expected}")]
+    Shape { what: &'static str, expected: u64, found: u64 },
+    #[error("X is empty: it has {rows} rows and {columns} columns")]
+    Empty { rows: u64, columns: usize },
+    #[error("{rows} rows cannot determine {terms} coefficients: add rows or remove terms")]
+    TooFewRows { rows: u64, terms: usize },
+    #[error("X has {columns} columns, and the limit is {limit}")]
+    TooManyColumns { columns: usize, limit: usize },
+    #[error("{column} is NaN or infinite in row {row} (counting from 0): remove or replace the value")]
+    NotFinite { row: u64, column: String },
+    #[error("the result for {term} is beyond the range of f64: change its units or the response's")]
+    OutOfRange { term: String },
+    #[error("every column of X is zero, so there is nothing to estimate")]
+    NothingToEstimate,
+    #[error(
+        "no GPU adapter was found: use the CPU engine, or install a Vulkan, Metal or DirectX 12 driver \
+         (Debian's mesa-vulkan-drivers has a software one)"
+    )]
+    NoAdapter,
+    #[error("there is no adapter {index}: {count} were found, numbered from 0")]
+    NoSuchAdapter { index: usize, count: usize },
+    #[error("{device} has no working {precision} precision: choose another precision or the CPU engine")]
+    Precision { precision: &'static str, device: String },
+    #[error(
+        "{what} needs a buffer of {bytes} bytes, and this device allows {limit}: use fewer columns or the CPU engine"
+    )]
+    TooLarge { what: &'static str, bytes: u64, limit: u64 },
+    #[error("this device buffer cannot be used: {reason}")]
+    Buffer { reason: &'static str },
+    #[error("no kernel variant is named {name}: `olsgpu kernels` lists them")]
+    UnknownVariant { name: String },
+    #[error("the pinned variant {name} cannot run: {reason}")]
+    Pinned { name: &'static str, reason: String },
+    #[error("no variant of {kernel} fits this device's limits at k = {columns}")]
+    NoVariant { kernel: String, columns: usize },
+    #[error("the device is out of memory: free some, or set a smaller chunk size")]
+    OutOfMemory,
+    #[error("the device failed: {message}")]
+    Device { message: String },
+    #[error("this handle has already given its result")]
+    Taken,
+}
+
+/// Something to know before trusting a result.
+#[derive(Clone, Debug, Error, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Warning {
+    #[error("left out because the columns before explain them: {}", names.join(", "))]
+    Aliased { names: Vec<String> },
+    #[error(
+        "{} may be only nearly collinear: {precision} precision cannot tell on this device, and extended precision can",
+        names.join(", ")
+    )]
+    MaybeNotAliased { names: Vec<String>, precision: &'static str },
+    #[error("the coefficients may have only {digits:.1} correct digits in {precision} precision, short of {aim}")]
+    FewDigits { digits: f64, aim: f64, precision: &'static str },
+    #[error("the standard errors may have only {digits:.1} correct digits in {precision} precision, short of {aim}")]
+    FewStdErrorDigits { digits: f64, aim: f64, precision: &'static str },
+    #[error("the fit is exact to within rounding, so standard errors, t and p mean nothing")]
+    ExactFit,
+    #[error("there are as many coefficients as rows, so standard errors are undefined")]
+    Saturated,
+    #[error("the response is constant, so R² is undefined")]
+    ConstantResponse,
+    #[error("the pinned variant {name} did not run: no stage needed its kernel and number type")]
+    PinUnused { name: &'static str },
+}

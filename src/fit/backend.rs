@@ -1,0 +1,170 @@
+//! What both engines offer, so that a fit is written once.
+
+use std::sync::Arc;
+
+use super::options::Names;
+use super::{Options, Precision};
+use crate::gpu::Gpu;
+use crate::kernel::{KernelRun, Number};
+use crate::matrix::Design;
+use crate::moments::{Arithmetic, Frame, Line, Moments, Pivots, Range, Residuals, Swept, Weights, Y, probe};
+use crate::stage::Stages;
+use crate::{Error, Result, cpu};
+
+/// Where work ran.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// True for every wgpu adapter, software ones included, and false for the CPU engine.
+    pub is_gpu: bool,
+    /// The adapter's name, or `CPU`.
+    pub name: String,
+    /// wgpu's back end, such as `vulkan`, or `faer` for the CPU engine.
+    pub backend: &'static str,
+}
+
+impl DeviceInfo {
+    pub(crate) fn of(adapter: Option<&wgpu::AdapterInfo>) -> Self {
+        match adapter {
+            Some(info) => Self { is_gpu: true, name: info.name.clone(), backend: info.backend.to_str() },
+            None => Self { is_gpu: false, name: "CPU".to_owned(), backend: "faer" },
+        }
+    }
+}
+
+/// Where a piece of work is to run.
+#[derive(Clone, Default)]
+pub struct Place {
+    /// None for the CPU engine.
+    pub gpu: Option<Arc<Gpu>>,
+    /// Whether it may move to the CPU for a precision that the GPU lacks.
+    pub may_leave: bool,
+}
+
+pub struct Backend<'a> {
+    place: &'a Place,
+    pub stages: Option<Stages<'a>>,
+    /// Whether the last arithmetic chosen was the CPU's, though there is a GPU.
+    left: bool,
+}
+
+const ON_DEVICE: Error = Error::Buffer { reason: "the CPU engine cannot read it" };
+
+pub fn host_data<'a>(design: &'a Design, frame: &'a Frame) -> Result<cpu::Data<'a>> {
+    design.host().map(|(x, y)| cpu::Data { x, y, frame }).ok_or(ON_DEVICE)
+}
+
+impl<'a> Backend<'a> {
+    pub fn new(place: &'a Place, options: &Options) -> Self {
+        let stages =
+            place.gpu.as_deref().map(|gpu| Stages::new(gpu, options.pins.clone(), options.chunk_rows, options.profile));
+        Self { place, stages, left: false }
+    }
+
+    fn gpu(&mut self) -> Option<&mut Stages<'a>> {
+        self.stages.as_mut().filter(|_| !self.left)
+    }
+
+    /// Where the work is now running.
+    pub fn place(&self) -> Place {
+        Place { gpu: self.place.gpu.clone().filter(|_| !self.left), may_leave: false }
+    }
+
+    pub fn device(&self) -> DeviceInfo {
+        DeviceInfo::of(self.place().gpu.as_ref().map(|gpu| &gpu.info))
+    }
+
+    pub fn kernels(&self) -> Vec<KernelRun> {
+        self.stages.as_ref().map_or_else(Vec::new, |stages| stages.log().to_vec())
+    }
+
+    /// Chooses the number types for a precision, or None if there are none that work.
+    pub async fn arithmetic(&mut self, precision: Precision, design: &Design<'_>) -> Result<Option<Arithmetic>> {
+        use Number::{F32, F32x2, F64, F64x2};
+        // No kernel narrows f64 that is already on the device.
+        let keeps_f64 = design.host().is_none() && design.number() == F64;
+        if self.stages.as_ref().is_some_and(|stages| keeps_f64 && !stages.gpu().facts.f64) {
+            return Err(Error::Buffer { reason: "it holds f64, and the device was opened without SHADER_F64" });
+        }
+        let product = |wide| if precision == Precision::Single && !keeps_f64 { F32 } else { wide };
+        if let Some(stages) = self.gpu() {
+            let candidates: &[Number] = match precision {
+                Precision::Extended => &[F64x2],
+                _ if keeps_f64 => &[F64],
+                _ if stages.prefers_paired() => &[F32x2, F64],
+                _ => &[F64, F32x2],
+            };
+            for &wide in candidates {
+                if stages.passes(wide).await? && stages.passes(product(wide)).await? {
+                    return Ok(Some(Arithmetic { product: product(wide), wide }));
+                }
+            }
+            if !self.place.may_leave {
+                return Ok(None);
+            }
+            self.left = true;
+        }
+        let wide = if precision == Precision::Extended { F64x2 } else { F64 };
+        Ok(Some(Arithmetic { product: product(wide), wide }))
+    }
+
+    /// The ranges of y and of X's columns over all the rows, which must be finite.
+    pub async fn exact_ranges(&mut self, design: &Design<'_>, names: &Names) -> Result<Vec<Range>> {
+        let ranges = match (design.host(), self.gpu()) {
+            (Some((x, y)), _) => probe::exact_ranges(x, y),
+            (None, Some(stages)) => stages.exact_ranges(design).await?,
+            (None, None) => return Err(ON_DEVICE),
+        };
+        // X before y, which may only be standing in for one of its columns.
+        let bad = (Y..).zip(&ranges).filter_map(|(slot, range)| Some((range.bad_row?, slot == Y, slot))).min();
+        bad.map_or(Ok(ranges), |(row, _, slot)| Err(Error::NotFinite { row, column: names.of(slot) }))
+    }
+
+    /// The moments in the given frame or one from a sample, and with `sweep` their first sweep.
+    pub async fn gram(
+        &mut self,
+        design: &Design<'_>,
+        frame: Option<Frame>,
+        arithmetic: Arithmetic,
+        sweep: bool,
+    ) -> Result<(Moments, Option<Swept>)> {
+        let frame = frame.or_else(|| probe::sampled_frame(design));
+        if let Some(stages) = self.gpu() {
+            return stages.gram(design, frame.as_ref(), arithmetic, sweep).await;
+        }
+        let frame = frame.ok_or(ON_DEVICE)?;
+        let (sums, rounding) = cpu::gram(host_data(design, &frame)?, arithmetic);
+        let moments = Moments {
+            sums,
+            frame,
+            rows: design.rows() as u64,
+            intercept: design.intercept,
+            stored: design.x.number(),
+            arithmetic,
+            rounding,
+        };
+        let swept = sweep.then(|| cpu::sweep(&moments.sums, arithmetic.wide, &moments.pivots()));
+        Ok((moments, swept))
+    }
+
+    pub async fn sweep(&mut self, moments: &Moments, pivots: &Pivots) -> Result<Swept> {
+        match self.gpu() {
+            Some(stages) => stages.sweep(moments, moments.arithmetic.wide, pivots).await,
+            None => Ok(cpu::sweep(&moments.sums, moments.arithmetic.wide, pivots)),
+        }
+    }
+
+    pub async fn residuals(&mut self, design: &Design<'_>, line: &Line<'_>, store_rows: bool) -> Result<Residuals> {
+        match self.gpu() {
+            Some(stages) => stages.residuals(design, line, store_rows).await,
+            None => Ok(cpu::residuals(host_data(design, line.frame)?, line, store_rows)),
+        }
+    }
+
+    pub async fn leverage(&mut self, design: &Design<'_>, weights: &Weights<'_>) -> Result<Vec<f64>> {
+        match self.gpu() {
+            Some(stages) => stages.leverage(design, weights).await,
+            None => Ok(cpu::leverage(host_data(design, weights.frame)?, weights)),
+        }
+    }
+}

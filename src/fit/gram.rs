@@ -1,0 +1,72 @@
+//! The first stage on its own: A = XᵀX.
+
+use futures_lite::future::block_on;
+
+use super::backend::Backend;
+use super::gather::Framing;
+use super::system::{System, term_slots};
+use super::{Inverse, Options, Place, Precision, Record, enough_rows, policy, rank};
+use crate::Result;
+use crate::kernel::KernelRun;
+use crate::matrix::Design;
+use crate::moments::{Moments, ONES, Wide};
+
+/// A = XᵀX, from [`Engine::gram`](crate::Engine::gram).
+///
+/// It holds the sums about a shift, so [`invert`](Self::invert) keeps digits that
+/// inverting [`to_vec`](Self::to_vec) would lose. Later stages run on the same device with the same options.
+#[derive(Clone, Debug)]
+pub struct Gram {
+    moments: Moments,
+    record: Record,
+}
+
+impl Gram {
+    pub(crate) async fn new(place: &Place, design: &Design<'_>, options: &Options) -> Result<Self> {
+        options.names.check(design.columns())?;
+        let mut backend = Backend::new(place, options);
+        // No later stage can come back for wider sums, so `auto` does not gamble on single.
+        let arithmetic = policy::start(&mut backend, design, options.precision, Precision::Double).await?;
+        let mut framing = Framing::default();
+        loop {
+            let (moments, _) = framing.gather(&mut backend, design, &options.names, arithmetic, false).await?;
+            if !framing.recentre(&moments, design) {
+                return Ok(Self { moments, record: Record::new(&backend, options) });
+            }
+        }
+    }
+
+    /// The number of rows and of columns: k, and one more in front for an intercept.
+    pub fn order(&self) -> usize {
+        term_slots(&self.moments).count()
+    }
+
+    /// The entries by rows, in the data's units. One beyond the range of f64 is infinite or zero.
+    pub fn to_vec(&self) -> Vec<f64> {
+        let Moments { sums, frame, .. } = &self.moments;
+        let entry = |i: usize, j: usize| {
+            let (a, b) = (Wide::from(frame.centres[i]), Wide::from(frame.centres[j]));
+            let unshifted =
+                sums.get(i, j) + a * sums.get(ONES, j) + b * sums.get(ONES, i) + a * b * sums.get(ONES, ONES);
+            unshifted.hi / frame.scales[i] / frame.scales[j]
+        };
+        let slots = term_slots(&self.moments);
+        slots.clone().flat_map(|i| slots.clone().map(move |j| entry(i.min(j), i.max(j)))).collect()
+    }
+
+    /// The second stage: B = A⁻¹ by Gauss-Jordan elimination, leaving out collinear columns.
+    pub fn invert(&self) -> Result<Inverse> {
+        enough_rows(self.moments.rows, self.order())?;
+        block_on(async {
+            let mut backend = self.record.backend();
+            let swept = backend.sweep(&self.moments, &self.moments.pivots()).await?;
+            let swept = rank::resolve(&mut backend, &self.moments, swept).await?;
+            Inverse::new(System::new(self.moments.clone(), swept), Record::new(&backend, &self.record.options))
+        })
+    }
+
+    /// The variants that made it.
+    pub fn kernels(&self) -> &[KernelRun] {
+        &self.record.kernels
+    }
+}

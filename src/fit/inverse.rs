@@ -1,0 +1,95 @@
+//! The second stage's result: B = A⁻¹.
+
+use std::sync::Arc;
+
+use super::policy::LEAST_DIGITS;
+use super::result::tenths;
+use super::system::System;
+use super::{Precision, Record, rank};
+use crate::kernel::KernelRun;
+use crate::matrix::{Design, Matrix};
+use crate::moments::{ONES, X};
+use crate::{Error, Result, Warning};
+
+/// B = (XᵀX)⁻¹, from [`Gram::invert`](crate::Gram::invert) or [`Fit::inverse`](crate::Fit::inverse).
+#[derive(Clone, Debug)]
+pub struct Inverse {
+    pub(super) system: Arc<System>,
+    pub(super) record: Record,
+}
+
+impl Inverse {
+    pub(super) fn new(system: System, record: Record) -> Result<Self> {
+        if system.kept().next().is_none() {
+            return Err(Error::NothingToEstimate);
+        }
+        Ok(Self { system: Arc::new(system), record })
+    }
+
+    /// The number of rows and of columns: k, and one more in front for an intercept.
+    pub fn order(&self) -> usize {
+        self.system.terms().count()
+    }
+
+    /// The entries by rows, in the data's units, with zeros for aliased columns.
+    /// One beyond the range of f64 is infinite or zero.
+    pub fn to_vec(&self) -> Vec<f64> {
+        let system = &*self.system;
+        let scales = &system.moments.frame.scales;
+        let entry = |i: usize, j: usize| {
+            if j == ONES { system.variances[ONES] } else { system.weight(j, i).hi * scales[i] * scales[j] }
+        };
+        system.terms().flat_map(|i| system.terms().map(move |j| entry(i.min(j), i.max(j)))).collect()
+    }
+
+    /// The columns of X that were left out as collinear, counted from zero.
+    pub fn aliased(&self) -> Vec<usize> {
+        (X..).zip(&self.system.swept.kept[X..]).filter(|(_, kept)| !**kept).map(|(slot, _)| slot - X).collect()
+    }
+
+    /// A cautious estimate of the correct significant digits of the diagonal's square roots.
+    /// It also bounds those of the leverage and of C, which are not refined as a fit is.
+    pub fn digits(&self) -> f64 {
+        tenths(self.system.digits())
+    }
+
+    /// Aliased columns, and fewer than four digits.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let few = Warning::FewDigits { digits: self.digits(), aim: LEAST_DIGITS, precision: self.precision().name() };
+        self.rank_warnings().into_iter().chain((self.digits() < LEAST_DIGITS).then_some(few)).collect()
+    }
+
+    /// The precision of the sums: never `Auto`.
+    pub fn precision(&self) -> Precision {
+        Precision::of(self.system.moments.arithmetic.product)
+    }
+
+    /// The variants that made it.
+    pub fn kernels(&self) -> &[KernelRun] {
+        &self.record.kernels
+    }
+
+    pub(super) fn rank_warnings(&self) -> Vec<Warning> {
+        let (System { moments, swept, .. }, names) = (&*self.system, &self.record.options.names);
+        let mut warnings = Vec::new();
+        let aliased: Vec<String> = self.aliased().into_iter().map(|column| names.of(X + column)).collect();
+        if !aliased.is_empty() {
+            warnings.push(Warning::Aliased { names: aliased });
+        }
+        let judged: Vec<String> = rank::judged(moments, swept).map(|slot| names.of(slot)).collect();
+        if !judged.is_empty() && rank::too_coarse_to_judge(moments) {
+            warnings.push(Warning::MaybeNotAliased { names: judged, precision: self.precision().name() });
+        }
+        warnings
+    }
+
+    /// Rows for a later stage, which must have the columns that B was made from.
+    pub(super) fn design<'a>(&self, x: &Matrix<'a>, y: Option<&Matrix<'a>>) -> Result<Design<'a>> {
+        let moments = &self.system.moments;
+        let expected = (moments.slots() - X) as u64;
+        if x.columns() as u64 != expected {
+            return Err(Error::Shape { what: "the number of columns of X", expected, found: x.columns() as u64 });
+        }
+        y.map_or_else(|| Design::without_response(x, moments.intercept), |y| Design::new(x, y, moments.intercept))
+    }
+}

@@ -1,0 +1,143 @@
+//! What a caller can choose about a fit.
+
+use std::sync::Arc;
+
+use crate::kernel::{Number, Variant};
+use crate::moments::{ONES, X, Y};
+use crate::{Error, Result};
+
+/// The arithmetic to work in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Precision {
+    /// The cheapest that reaches 10 correct digits for f64 input, or 4 for f32.
+    #[default]
+    Auto,
+    /// f32 products in short runs, with wider sums above them.
+    Single,
+    /// f64, or two f32 on a device without it.
+    Double,
+    /// Two f64.
+    Extended,
+}
+
+impl Precision {
+    /// `auto`, `single`, `double` or `extended`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Single => "single",
+            Self::Double => "double",
+            Self::Extended => "extended",
+        }
+    }
+
+    pub(crate) fn of(product: Number) -> Self {
+        match product {
+            Number::F32 => Self::Single,
+            Number::F32x2 | Number::F64 => Self::Double,
+            Number::F64x2 => Self::Extended,
+        }
+    }
+}
+
+/// The choices for a fit or a stage. The default has an intercept and [`Precision::Auto`].
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub(crate) intercept: bool,
+    pub(crate) precision: Precision,
+    pub(crate) names: Names,
+    pub(crate) pins: Vec<&'static Variant>,
+    pub(crate) chunk_rows: usize,
+    pub(crate) profile: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            intercept: true,
+            precision: Precision::Auto,
+            names: Names(None),
+            pins: Vec::new(),
+            chunk_rows: usize::MAX,
+            profile: false,
+        }
+    }
+}
+
+impl Options {
+    /// Whether the model has an intercept, which is then its first term. X needs no column of ones.
+    #[must_use]
+    pub fn intercept(mut self, intercept: bool) -> Self {
+        self.intercept = intercept;
+        self
+    }
+
+    /// The arithmetic to work in.
+    #[must_use]
+    pub fn precision(mut self, precision: Precision) -> Self {
+        self.precision = precision;
+        self
+    }
+
+    /// A name for each column of X, used in terms, warnings and errors. The default is `x1`, `x2`, ….
+    #[must_use]
+    pub fn names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.names = Names(Some(names.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// Uses this variant wherever its kernel runs in its number types.
+    ///
+    /// It is an error if the variant cannot run there, and a warning if it is never needed.
+    /// Pinning any `f32x2` variant makes two f32 stand in for f64 throughout,
+    /// which is faster on cards whose f64 is slow.
+    #[must_use]
+    pub fn pin(mut self, variant: &'static Variant) -> Self {
+        self.pins.push(variant);
+        self
+    }
+
+    /// The most rows in one GPU dispatch. By default the device's limits decide.
+    #[must_use]
+    pub fn chunk_rows(mut self, rows: usize) -> Self {
+        self.chunk_rows = rows.max(1);
+        self
+    }
+
+    /// Whether to time each kernel on the device. See [`KernelRun::time`](crate::KernelRun::time).
+    #[must_use]
+    pub fn profile(mut self, profile: bool) -> Self {
+        self.profile = profile;
+        self
+    }
+}
+
+/// The names of X's columns, if the caller gave any.
+#[derive(Clone, Debug)]
+pub struct Names(Option<Arc<[String]>>);
+
+impl Names {
+    /// For a design whose only column is the response.
+    pub fn of_response() -> Self {
+        Self(Some(["y".to_owned()].into()))
+    }
+
+    pub fn check(&self, columns: usize) -> Result<()> {
+        match &self.0 {
+            Some(names) if names.len() != columns => {
+                Err(Error::Shape { what: "the number of names", expected: columns as u64, found: names.len() as u64 })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn of(&self, slot: usize) -> String {
+        match (slot, &self.0) {
+            (ONES, _) => "Intercept".to_owned(),
+            (Y, _) => "y".to_owned(),
+            (_, Some(names)) => names[slot - X].clone(),
+            (_, None) => format!("x{}", slot - X + 1),
+        }
+    }
+}

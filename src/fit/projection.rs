@@ -1,0 +1,137 @@
+//! The third and fourth stages with C stored: C = BXᵀ and D = Cy.
+
+use std::fmt;
+
+use futures_lite::future::block_on;
+
+use super::Inverse;
+use super::backend::host_data;
+use super::options::Names;
+use crate::kernel::KernelRun;
+use crate::matrix::{Design, Matrix};
+use crate::moments::{Frame, ONES, Weights, X, Y};
+use crate::{Error, Result, cpu, stage};
+
+/// C = BXᵀ, kept on the device, from [`Inverse::project`]. Each further response costs one product.
+pub struct Projection {
+    inverse: Inverse,
+    stored: Stored,
+    rows: usize,
+    kernels: Vec<KernelRun>,
+}
+
+enum Stored {
+    Gpu(stage::StoredProjection),
+    Cpu(cpu::StoredProjection),
+}
+
+/// D = Cy, from [`Projection::apply`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Coefficients {
+    /// The intercept if there is one, then one for each column of X. An aliased column's is zero.
+    pub values: Vec<f64>,
+    /// The variants that ran.
+    pub kernels: Vec<KernelRun>,
+}
+
+impl Inverse {
+    /// The third stage: C = BXᵀ for the X that B was made from. It takes about as much memory as X.
+    pub fn project(&self, x: &Matrix) -> Result<Projection> {
+        let (system, design) = (&*self.system, self.design(x, None)?);
+        if x.rows() as u64 != system.moments.rows {
+            return Err(Error::Shape {
+                what: "the number of rows of X",
+                expected: system.moments.rows,
+                found: x.rows() as u64,
+            });
+        }
+        let frame = system.moments.frame.without_response();
+        let weights = Weights {
+            frame: &frame,
+            number: system.moments.arithmetic.product,
+            entry: &|input, output| system.weight(input, output),
+        };
+        block_on(async {
+            let mut backend = self.record.backend();
+            backend.exact_ranges(&design, &self.record.options.names).await?;
+            let stored = match &mut backend.stages {
+                Some(stages) => Stored::Gpu(stages.project(&design, &weights).await?),
+                None => Stored::Cpu(cpu::project(host_data(&design, &frame)?, &weights)),
+            };
+            Ok(Projection { inverse: self.clone(), stored, rows: x.rows(), kernels: backend.kernels() })
+        })
+    }
+}
+
+impl Projection {
+    /// The fourth stage: D = Cy, the least-squares coefficients for the response `y`.
+    ///
+    /// They are not refined. [`Inverse::digits`] says how far to trust them.
+    pub fn apply(&self, y: &Matrix) -> Result<Coefficients> {
+        let (system, record) = (&*self.inverse.system, &self.inverse.record);
+        if y.rows() != self.rows {
+            return Err(Error::Shape {
+                what: "the number of rows of y",
+                expected: self.rows as u64,
+                found: y.rows() as u64,
+            });
+        }
+        let design = Design::new(y, y, system.moments.intercept)?;
+        block_on(async {
+            let mut backend = record.backend();
+            let ranges = backend.exact_ranges(&design, &Names::of_response()).await?;
+            let frame = Frame::from_ranges(&ranges, design.intercept, design.number());
+            let mut product = match (&self.stored, &mut backend.stages) {
+                (Stored::Gpu(stored), Some(stages)) => {
+                    stages.apply(stored, &design, &frame, system.moments.arithmetic.wide).await?
+                }
+                (Stored::Cpu(stored), _) => stored.apply(host_data(&design, &frame)?),
+                (Stored::Gpu(_), None) => unreachable!("the stages after B run where B was made"),
+            };
+            // C takes a constant to the intercept alone, so y's shift comes back there.
+            product[ONES] = product[ONES] + frame.centres[Y].into();
+            let in_units = |slot: usize| {
+                let value = system.in_units(slot, product[slot].hi, frame.scales[Y]);
+                if value.is_finite() {
+                    Ok(value)
+                } else {
+                    Err(Error::OutOfRange { term: record.options.names.of(slot) })
+                }
+            };
+            Ok(Coefficients {
+                values: system.terms().map(in_units).collect::<Result<_>>()?,
+                kernels: backend.kernels(),
+            })
+        })
+    }
+
+    /// Copies C to the host, by rows: one for each coefficient, with an entry for each row of X.
+    pub fn to_vec(&self) -> Result<Vec<f64>> {
+        let moments = &self.inverse.system.moments;
+        let mut entries = vec![0.0; self.inverse.order() * self.rows];
+        let each = |slot: usize, row: usize, value: f64| {
+            if slot >= X || (slot == ONES && moments.intercept) {
+                let term = if slot == ONES { 0 } else { slot - X + usize::from(moments.intercept) };
+                entries[term * self.rows + row] = value * moments.frame.scales[slot];
+            }
+        };
+        match (&self.stored, &mut self.inverse.record.backend().stages) {
+            (Stored::Gpu(stored), Some(stages)) => block_on(stages.read_projection(stored, each))?,
+            (Stored::Cpu(stored), _) => stored.read(each),
+            (Stored::Gpu(_), None) => unreachable!("the stages after B run where B was made"),
+        }
+        Ok(entries)
+    }
+
+    /// The variants that made it.
+    pub fn kernels(&self) -> &[KernelRun] {
+        &self.kernels
+    }
+}
+
+impl fmt::Debug for Projection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Projection").field("rows", &self.rows).field("kernels", &self.kernels).finish_non_exhaustive()
+    }
+}

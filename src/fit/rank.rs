@@ -1,0 +1,52 @@
+//! Decides which columns are aliased.
+//!
+//! The sweep skips a pivot that is within its own column's rounding. That misses
+//! a small column that is the difference of large ones, whose rounding it inherits.
+//! B shows those afterwards: 1/Bᵢᵢ is what all the other columns leave of column i.
+
+use super::backend::Backend;
+use crate::Result;
+use crate::moments::{Moments, Pivots, Swept, X, input_rounding};
+
+/// Whether some kept column is explained by the others to within its rounding.
+pub fn hides_dependence(moments: &Moments, swept: &Swept) -> bool {
+    let pivots = moments.pivots();
+    let sound =
+        |slot| (0.0..1.0).contains(&(-swept.matrix.get(slot, slot).hi * pivots.floor(slot, moments.diagonal(slot))));
+    (0..moments.slots()).any(|slot| swept.kept[slot] && !sound(slot))
+}
+
+/// Whether the arithmetic's error is over a hundred times the input's, so that
+/// it cannot tell a collinear column from a nearly collinear one.
+pub fn too_coarse_to_judge(moments: &Moments) -> bool {
+    moments.rounding.pivot() > 1e4 * input_rounding(moments.stored).powi(2)
+}
+
+/// The columns left out, other than constant ones, about which there is no doubt.
+pub fn judged<'a>(moments: &'a Moments, swept: &'a Swept) -> impl Iterator<Item = usize> + 'a {
+    (X..moments.slots()).filter(|&slot| !swept.kept[slot] && moments.diagonal(slot) > 0.0)
+}
+
+/// Leaves out the last column of each hidden dependence, found by bisection.
+pub async fn resolve(backend: &mut Backend<'_>, moments: &Moments, mut swept: Swept) -> Result<Swept> {
+    let mut pivots = moments.pivots();
+    // The slots before `sound` hide no dependence, and those before `unsound` do.
+    let mut sound = X;
+    while sound < moments.slots() && hides_dependence(moments, &swept) {
+        let mut unsound = moments.slots();
+        while unsound - sound > 1 {
+            let middle = sound.midpoint(unsound);
+            let mut first = pivots.clone();
+            first.noise[middle..].fill(Pivots::BARRED);
+            if hides_dependence(moments, &backend.sweep(moments, &first).await?) {
+                unsound = middle
+            } else {
+                sound = middle
+            }
+        }
+        pivots.noise[sound] = Pivots::BARRED;
+        sound = unsound;
+        swept = backend.sweep(moments, &pivots).await?;
+    }
+    Ok(swept)
+}

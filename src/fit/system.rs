@@ -1,0 +1,169 @@
+//! The swept normal equations, and how far rounding can move what is solved from them.
+//!
+//! An error ΔM in the moments moves a coefficient by rᵀ·ΔM·v, where r is its row
+//! of B and v = (β, −1). docs/digits.md has the model of ΔM.
+
+use crate::moments::{Moments, ONES, Rounding, Swept, Wide, X, Y};
+
+/// Norms of a vector by slot, each entry weighted by its column's length.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Norms {
+    pub euclidean: f64,
+    largest: f64,
+    /// The sum over the tied columns.
+    tied: f64,
+}
+
+impl Norms {
+    /// The likely size of aᵀ·ΔM·b.
+    pub fn error(self, other: Self, rounding: Rounding) -> f64 {
+        let scattered = rounding.scattered * self.euclidean * other.euclidean;
+        scattered.max(rounding.lone * self.largest * other.largest).max(rounding.tied * self.tied * other.tied)
+    }
+}
+
+#[derive(Debug)]
+pub struct System {
+    pub moments: Moments,
+    pub swept: Swept,
+    /// √Mᵢᵢ.
+    pub lengths: Vec<f64>,
+    /// The same for tied columns, and zero for the rest.
+    tied_lengths: Vec<f64>,
+    /// The row of B for the intercept of the unshifted model.
+    intercept_row: Vec<Wide>,
+    /// By slot, for the unshifted model: the diagonal of B, and the norms of its rows.
+    pub variances: Vec<f64>,
+    pub rows: Vec<Norms>,
+}
+
+/// Correct digits, from an error and the size that it is measured against.
+pub fn digits(error: f64, size: f64) -> f64 {
+    let digits = if error == 0.0 { 15.0 } else { (size / error).log10() };
+    if digits.is_nan() { 0.0 } else { digits.clamp(0.0, 15.0) }
+}
+
+impl System {
+    pub fn new(moments: Moments, swept: Swept) -> Self {
+        let slots = 0..moments.slots();
+        let lengths: Vec<f64> = slots.clone().map(|slot| moments.diagonal(slot).sqrt()).collect();
+        let any_tied = moments.frame.tied.contains(&true);
+        let tied_lengths = slots
+            .clone()
+            .map(|slot| if moments.frame.tied[slot] || (any_tied && slot == ONES) { lengths[slot] } else { 0.0 })
+            .collect();
+        let variances =
+            slots.clone().map(|slot| if swept.kept[slot] { -swept.matrix.get(slot, slot).hi } else { 0.0 }).collect();
+        let mut system =
+            Self { moments, swept, lengths, tied_lengths, intercept_row: Vec::new(), variances, rows: Vec::new() };
+
+        let weighted = |map: fn(f64) -> f64, lengths: &[f64]| -> Vec<f64> {
+            slots.clone().map(|slot| if system.swept.kept[slot] { map(lengths[slot]) } else { 0.0 }).collect()
+        };
+        let squares = system
+            .swept
+            .matrix
+            .mapped_times(|entry| entry * entry, &weighted(|length| length * length, &system.lengths));
+        let tied =
+            any_tied.then(|| system.swept.matrix.mapped_times(f64::abs, &weighted(f64::abs, &system.tied_lengths)));
+        let row = |slot: usize| Norms {
+            euclidean: squares[slot].sqrt(),
+            largest: squares[slot].sqrt(),
+            tied: tied.as_ref().map_or(0.0, |tied| tied[slot]),
+        };
+        system.rows = slots.clone().map(row).collect();
+        if system.moments.intercept {
+            let unshift: Vec<Wide> =
+                slots.map(|slot| if slot == ONES { 1.0 } else { -system.moments.frame.centres[slot] }.into()).collect();
+            system.intercept_row = system.solve(&unshift);
+            system.variances[ONES] = system.unshifted(&system.intercept_row).hi;
+            system.rows[ONES] = system.norms(&system.intercept_row);
+        }
+        system
+    }
+
+    /// The slots of the model's terms, aliased ones included.
+    pub fn terms(&self) -> impl Iterator<Item = usize> + Clone + use<> {
+        term_slots(&self.moments)
+    }
+
+    pub fn kept(&self) -> impl Iterator<Item = usize> + '_ {
+        self.terms().filter(|&slot| self.swept.kept[slot])
+    }
+
+    pub fn norms(&self, vector: &[Wide]) -> Norms {
+        let mut norms = Norms::default();
+        for ((value, length), tied_length) in vector.iter().zip(&self.lengths).zip(&self.tied_lengths) {
+            let size = value.hi.abs() * length;
+            norms = Norms {
+                euclidean: norms.euclidean + size * size,
+                largest: norms.largest.max(size),
+                tied: norms.tied + value.hi.abs() * tied_length,
+            };
+        }
+        Norms { euclidean: norms.euclidean.sqrt(), ..norms }
+    }
+
+    fn masked(&self, value: impl Fn(usize) -> Wide) -> Vec<Wide> {
+        (0..self.lengths.len()).map(|slot| if self.swept.kept[slot] { value(slot) } else { Wide::ZERO }).collect()
+    }
+
+    /// B times a vector by slot.
+    pub fn solve(&self, vector: &[Wide]) -> Vec<Wide> {
+        let product = self.swept.matrix.times(&self.masked(|slot| vector[slot]));
+        self.masked(|slot| -product[slot])
+    }
+
+    /// The coefficients on the kept slots of one that was not swept.
+    pub fn coefficients(&self, of: usize) -> Vec<Wide> {
+        self.masked(|slot| self.swept.matrix.get(slot, of))
+    }
+
+    /// The intercept that goes with these framed coefficients once X is not shifted.
+    pub fn unshifted(&self, beta: &[Wide]) -> Wide {
+        beta[ONES] - (X..beta.len()).map(|slot| beta[slot] * self.moments.frame.centres[slot].into()).sum()
+    }
+
+    /// An entry of B for the shifted columns.
+    pub fn inverse(&self, i: usize, j: usize) -> Wide {
+        if self.swept.kept[i] && self.swept.kept[j] { -self.swept.matrix.get(i, j) } else { Wide::ZERO }
+    }
+
+    /// How much the framed slot `input` adds to the coefficient `output` of the unshifted model.
+    pub fn weight(&self, input: usize, output: usize) -> Wide {
+        if output == ONES && self.moments.intercept { self.intercept_row[input] } else { self.inverse(input, output) }
+    }
+
+    /// Correct digits of the worst √Bᵢᵢ.
+    pub fn digits(&self) -> f64 {
+        self.kept()
+            .map(|slot| {
+                digits(self.rows[slot].error(self.rows[slot], self.moments.rounding), 2.0 * self.variances[slot])
+            })
+            .fold(15.0, f64::min)
+    }
+
+    /// Whether a model without an intercept has columns that add up to a constant.
+    pub fn spans_constant(&self) -> bool {
+        let mut combination = self.coefficients(ONES);
+        combination[ONES] = (-1.0).into();
+        let noise = self.moments.pivots().relative * self.norms(&combination).euclidean.powi(2);
+        !self.moments.intercept && self.swept.matrix.get(ONES, ONES).hi <= noise
+    }
+
+    /// A framed coefficient or standard error in the data's units, for a response scaled by `y_scale`.
+    pub fn in_units(&self, slot: usize, value: f64, y_scale: f64) -> f64 {
+        let scale = self.moments.frame.scales[slot];
+        // The ratio of the scales can overflow where the result does not.
+        if (scale / y_scale).is_normal() { value * (scale / y_scale) } else { value * scale / y_scale }
+    }
+
+    /// The mean of the framed response.
+    pub fn mean_y(&self) -> Wide {
+        self.moments.sums.get(ONES, Y) / (self.moments.rows as f64).into()
+    }
+}
+
+pub fn term_slots(moments: &Moments) -> impl Iterator<Item = usize> + Clone + use<> {
+    moments.intercept.then_some(ONES).into_iter().chain(X..moments.slots())
+}

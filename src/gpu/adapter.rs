@@ -1,0 +1,53 @@
+//! Finds adapters and opens a device on one.
+
+use std::sync::OnceLock;
+
+use wgpu::{Adapter, Backend, Backends, DeviceType, Features, Instance, InstanceDescriptor, InstanceFlags, Limits};
+
+use super::Gpu;
+use crate::{Error, Result};
+
+/// Every adapter, the best first. `WGPU_BACKEND` narrows the search.
+pub async fn adapters() -> Vec<Adapter> {
+    // Loading drivers is slow, and some do not survive being unloaded.
+    static INSTANCE: OnceLock<Instance> = OnceLock::new();
+    let instance = INSTANCE.get_or_init(|| {
+        let defaults = InstanceDescriptor {
+            backends: Backends::PRIMARY,
+            flags: InstanceFlags::empty(),
+            ..InstanceDescriptor::new_without_display_handle()
+        };
+        Instance::new(defaults.with_env())
+    });
+    let mut found = instance.enumerate_adapters(Backends::all()).await;
+    found.retain(|adapter| adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS));
+    found.sort_by_key(|adapter| {
+        let info = adapter.get_info();
+        let kind = match info.device_type {
+            DeviceType::DiscreteGpu => 0,
+            DeviceType::IntegratedGpu => 1,
+            DeviceType::VirtualGpu | DeviceType::Other => 2,
+            DeviceType::Cpu => 3,
+        };
+        // Only Vulkan has f64 on most cards.
+        (kind, info.backend != Backend::Vulkan)
+    });
+    found
+}
+
+/// Opens a device with all that the kernels can use, or with only what WebGPU guarantees.
+pub async fn open(adapter: &Adapter, portable: bool) -> Result<Gpu> {
+    let (required_features, required_limits) = if portable {
+        (Features::empty(), Limits::default().or_worse_values_from(&adapter.limits()))
+    } else {
+        (
+            adapter.features() & (Features::SHADER_F64 | Features::SHADER_INT64 | Features::TIMESTAMP_QUERY),
+            adapter.limits(),
+        )
+    };
+    let descriptor =
+        wgpu::DeviceDescriptor { label: Some("olsgpu"), required_features, required_limits, ..Default::default() };
+    let (device, queue) =
+        adapter.request_device(&descriptor).await.map_err(|error| Error::Device { message: error.to_string() })?;
+    Ok(Gpu::new(device, queue))
+}

@@ -1,0 +1,190 @@
+//! Collects dispatches and copies as plain data, and submits them together.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use wgpu::BufferUsages as Usage;
+
+use super::Gpu;
+use super::pipeline::Pipeline;
+use super::pool::{Region, Source};
+use super::timing::Timer;
+use crate::Result;
+use crate::kernel::{Access, Interface, KernelRun, Resource, Variant};
+
+/// A query set holds 4,096 timestamps, two for each dispatch.
+const MOST_STEPS: usize = 2048;
+
+struct Dispatch {
+    pipeline: Pipeline,
+    bindings: Vec<(u32, Region)>,
+    grid: [u32; 3],
+    /// Its entry in the log.
+    run: usize,
+}
+
+enum Step {
+    Dispatch(Dispatch),
+    Copy { from: Region, to: Region },
+}
+
+/// The commands of one piece of work, and a log of the variants that it has run.
+pub struct Batch<'g> {
+    pub gpu: &'g Gpu,
+    steps: Vec<Step>,
+    profile: bool,
+    pub(super) timers: Vec<Timer>,
+    pub log: Vec<KernelRun>,
+}
+
+/// The constants of one submission, laid out for one buffer.
+#[derive(Default)]
+struct Constants {
+    bytes: Vec<u8>,
+    placed: std::collections::HashMap<*const u8, u64>,
+}
+
+impl Constants {
+    fn place(&mut self, constant: &Arc<[u8]>, alignment: u64) {
+        self.placed.entry(constant.as_ptr()).or_insert_with(|| {
+            let offset = self.bytes.len();
+            self.bytes.extend_from_slice(constant);
+            self.bytes.resize(self.bytes.len().next_multiple_of(alignment as usize), 0);
+            offset as u64
+        });
+    }
+
+    fn binding<'a>(&self, buffer: &'a wgpu::Buffer, region: &'a Region) -> wgpu::BufferBinding<'a> {
+        let (buffer, base) = match &region.source {
+            Source::Buffer(lease) => (&lease.buffer, 0),
+            Source::Constant(constant) => (buffer, self.placed[&constant.as_ptr()]),
+        };
+        wgpu::BufferBinding { buffer, offset: base + region.offset, size: NonZeroU64::new(region.size) }
+    }
+}
+
+impl<'g> Batch<'g> {
+    pub fn new(gpu: &'g Gpu, profile: bool) -> Self {
+        let profile = profile && gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
+        Self { gpu, steps: Vec::new(), profile, timers: Vec::new(), log: Vec::new() }
+    }
+
+    pub async fn dispatch<I: Interface<Region>>(
+        &mut self,
+        variant: &'static Variant,
+        interface: I,
+        grid: [usize; 3],
+    ) -> Result<()> {
+        assert_eq!(variant.kernel, I::KERNEL, "{} was given another kernel's bindings", variant.name());
+        if self.steps.len() >= MOST_STEPS {
+            self.submit().await?;
+        }
+        let region = |index, access| match (access != Access::Zeros).then(|| interface.resource(index)) {
+            Some(Resource::Storage(region)) => region.clone(),
+            // A uniform binding is whole 16 bytes.
+            Some(Resource::Uniform(bytes)) => {
+                Region::constant(&[bytes, &[0; 16][..bytes.len().next_multiple_of(16) - bytes.len()]].concat())
+            }
+            None => Region::constant(&[0; 16]),
+        };
+        let bindings = variant.bindings.iter().map(|&(index, access)| (index, region(index, access))).collect();
+        let run = self.log.iter().position(|run| run.name == variant.name()).unwrap_or_else(|| {
+            self.log.push(KernelRun { name: variant.name(), dispatches: 0, time: None });
+            self.log.len() - 1
+        });
+        self.log[run].dispatches += 1;
+        let pipeline = self.gpu.pipeline(variant).await?;
+        let grid = grid.map(|count| u32::try_from(count).unwrap_or(u32::MAX));
+        self.steps.push(Step::Dispatch(Dispatch { pipeline, bindings, grid, run }));
+        Ok(())
+    }
+
+    /// Copies all of `from` to the start of `to`.
+    pub fn copy(&mut self, from: &Region, to: &Region) {
+        self.steps.push(Step::Copy { from: from.clone(), to: to.clone() });
+    }
+
+    /// Sends what has been collected, without waiting for it.
+    pub async fn submit(&mut self) -> Result<()> {
+        let (gpu, steps) = (self.gpu, std::mem::take(&mut self.steps));
+        if steps.is_empty() {
+            return Ok(());
+        }
+        let mut constants = Constants::default();
+        let mut runs = Vec::new();
+        for step in &steps {
+            let Step::Dispatch(dispatch) = step else { continue };
+            runs.push(dispatch.run);
+            for (_, region) in &dispatch.bindings {
+                if let Source::Constant(constant) = &region.source {
+                    constants.place(constant, gpu.facts.binding_alignment);
+                }
+            }
+        }
+        let arena = gpu
+            .lease(Usage::UNIFORM | Usage::STORAGE | Usage::COPY_DST, constants.bytes.len().max(4096) as u64)
+            .await?;
+        let timer = if self.profile && !runs.is_empty() { Some(Timer::new(gpu, runs).await?) } else { None };
+        let commands = gpu.checked(|| encode(gpu, &steps, &constants, &arena.buffer, timer.as_ref())).await?;
+        gpu.checked(|| {
+            gpu.queue.write_buffer(&arena.buffer, 0, &constants.bytes);
+            gpu.queue.submit([commands])
+        })
+        .await?;
+        self.timers.extend(timer);
+        Ok(())
+    }
+}
+
+fn encode(
+    gpu: &Gpu,
+    steps: &[Step],
+    constants: &Constants,
+    arena: &wgpu::Buffer,
+    timer: Option<&Timer>,
+) -> wgpu::CommandBuffer {
+    let mut encoder = gpu.device.create_command_encoder(&Default::default());
+    let mut pass = None;
+    let mut dispatched = 0;
+    for step in steps {
+        // Timestamps can be written only where a pass begins and ends.
+        if timer.is_some() || matches!(step, Step::Copy { .. }) {
+            pass = None;
+        }
+        match step {
+            Step::Copy { from, to } => {
+                let (source, target) = (constants.binding(arena, from), constants.binding(arena, to));
+                encoder.copy_buffer_to_buffer(source.buffer, source.offset, target.buffer, target.offset, from.size);
+            }
+            Step::Dispatch(Dispatch { pipeline, bindings, grid, .. }) => {
+                let entries: Vec<_> = bindings
+                    .iter()
+                    .map(|(binding, region)| wgpu::BindGroupEntry {
+                        binding: *binding,
+                        resource: wgpu::BindingResource::Buffer(constants.binding(arena, region)),
+                    })
+                    .collect();
+                let group = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+                    label: None,
+                    layout: &pipeline.layout,
+                    entries: &entries,
+                });
+                let pass = pass.get_or_insert_with(|| {
+                    let timestamp_writes = timer.map(|timer| timer.writes(dispatched));
+                    encoder
+                        .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes })
+                        .forget_lifetime()
+                });
+                pass.set_pipeline(&pipeline.compute);
+                pass.set_bind_group(0, &group, &[]);
+                pass.dispatch_workgroups(grid[0], grid[1], grid[2]);
+                dispatched += 1;
+            }
+        }
+    }
+    drop(pass);
+    if let Some(timer) = timer {
+        timer.resolve(&mut encoder);
+    }
+    encoder.finish()
+}

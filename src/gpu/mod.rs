@@ -1,0 +1,109 @@
+//! The device: pipelines, buffers, submission, upload, readback and timing.
+
+pub mod adapter;
+mod batch;
+mod pipeline;
+mod pool;
+mod readback;
+mod timing;
+mod upload;
+mod workers;
+
+pub use batch::Batch;
+pub use pool::Region;
+pub use upload::Ring;
+pub use workers::{Pending, Workers};
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use futures_channel::oneshot;
+use futures_lite::future;
+use wgpu::ErrorFilter;
+
+use crate::kernel::{Facts, Number};
+use crate::{Error, Result};
+
+/// One open device and everything that is kept for it.
+pub struct Gpu {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub facts: Facts,
+    pub info: wgpu::AdapterInfo,
+    pipelines: pipeline::Pipelines,
+    pool: std::sync::Arc<pool::Pool>,
+    staging: Mutex<Vec<upload::Slot>>,
+    /// The number types that have been self-tested, and whether they passed.
+    pub verdicts: Mutex<HashMap<Number, bool>>,
+}
+
+/// Nothing behind these locks can be left half-changed, so a panic elsewhere does not matter.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn failure(error: impl ToString) -> Error {
+    Error::Device { message: error.to_string() }
+}
+
+/// A mapping that has been asked for.
+type Mapping = oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>;
+
+fn map(buffer: &wgpu::Buffer, mode: wgpu::MapMode) -> Mapping {
+    let (sender, receiver) = oneshot::channel();
+    buffer.map_async(mode, .., move |result| drop(sender.send(result)));
+    receiver
+}
+
+impl Gpu {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let info = device.adapter_info();
+        Self {
+            facts: Facts::new(device.features(), &device.limits(), info.device_type == wgpu::DeviceType::Cpu),
+            queue,
+            device,
+            info,
+            pipelines: Default::default(),
+            pool: Default::default(),
+            staging: Default::default(),
+            verdicts: Default::default(),
+        }
+    }
+
+    /// Runs wgpu calls so that their errors come back here, and never reach the
+    /// handlers of a device that belongs to the caller.
+    async fn checked<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+        let [internal, validation, memory] = [ErrorFilter::Internal, ErrorFilter::Validation, ErrorFilter::OutOfMemory]
+            .map(|filter| self.device.push_error_scope(filter));
+        let value = calls();
+        let (memory, validation, internal) = (memory.pop(), validation.pop(), internal.pop());
+        if memory.await.is_some() {
+            return Err(Error::OutOfMemory);
+        }
+        validation.await.or(internal.await).map_or(Ok(value), |error| Err(failure(error)))
+    }
+
+    /// Polls the device until a mapping is done. Natively nothing else would finish it.
+    ///
+    /// It spins at first: a blocking wait adds about as much time as a small kernel
+    /// takes, and holds locks that other users of the device need.
+    async fn mapped(&self, mut mapping: Mapping) -> Result<()> {
+        let start = Instant::now();
+        let spin = if self.facts.software { Duration::ZERO } else { Duration::from_millis(20) };
+        loop {
+            self.device.poll(wgpu::PollType::Poll).map_err(failure)?;
+            if let Some(result) = mapping.try_recv().map_err(failure)? {
+                return result.map_err(failure);
+            }
+            if start.elapsed() < spin {
+                thread::yield_now();
+            } else {
+                thread::sleep(Duration::from_micros(100));
+            }
+            // Lets a worker abandon the fit if its handle was dropped.
+            future::yield_now().await;
+        }
+    }
+}

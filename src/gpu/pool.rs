@@ -1,0 +1,114 @@
+//! Device buffers that are lent out and reused, and the regions that kernels bind.
+
+use std::sync::{Arc, Mutex};
+
+use wgpu::BufferUsages as Usage;
+
+use super::{Gpu, lock};
+use crate::{Error, Result};
+
+/// The most that is kept idle.
+const IDLE_BYTES: u64 = 384 << 20;
+
+pub(super) const SCRATCH: Usage = Usage::STORAGE.union(Usage::COPY_SRC).union(Usage::COPY_DST);
+
+/// Idle buffers, the longest idle first.
+#[derive(Default)]
+pub struct Pool(Mutex<Vec<wgpu::Buffer>>);
+
+/// A buffer that goes back to the pool when dropped.
+///
+/// The queue runs in order, so the next holder may use it at once, provided that
+/// this holder has submitted its commands. A batch keeps its leases until it has.
+pub struct Lease {
+    pub(super) buffer: wgpu::Buffer,
+    /// None while the buffer is in no state to be reused.
+    pub(super) pool: Option<Arc<Pool>>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let Some(pool) = &self.pool else { return };
+        let mut idle = lock(&pool.0);
+        idle.push(self.buffer.clone());
+        while idle.iter().map(wgpu::Buffer::size).sum::<u64>() > IDLE_BYTES || idle.len() > 256 {
+            idle.remove(0);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Source {
+    Buffer(Arc<Lease>),
+    /// Sent along with the uniforms of each submission that binds it.
+    Constant(Arc<[u8]>),
+}
+
+/// Bytes that a kernel can bind.
+#[derive(Clone)]
+pub struct Region {
+    pub(super) source: Source,
+    pub(super) offset: u64,
+    pub size: u64,
+}
+
+impl Region {
+    /// A few read-only bytes.
+    pub fn constant(bytes: &[u8]) -> Self {
+        Self { source: Source::Constant(bytes.into()), offset: 0, size: bytes.len() as u64 }
+    }
+
+    /// Part of a buffer that is not the pool's.
+    pub fn of(buffer: &wgpu::Buffer, offset: u64, size: u64) -> Self {
+        Self { source: Source::Buffer(Arc::new(Lease { buffer: buffer.clone(), pool: None })), offset, size }
+    }
+
+    pub fn part(&self, offset: u64, size: u64) -> Self {
+        Self { source: self.source.clone(), offset: self.offset + offset, size }
+    }
+}
+
+/// Sizes in steps of an eighth, so that similar requests share buffers.
+pub(super) fn size_class(bytes: u64) -> u64 {
+    bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(256))
+}
+
+impl Gpu {
+    pub(super) async fn lease(&self, usage: Usage, bytes: u64) -> Result<Lease> {
+        let size = size_class(bytes).min(self.facts.binding_bytes.max(bytes));
+        let found = {
+            let mut idle = lock(&self.pool.0);
+            idle.iter()
+                .rposition(|buffer| buffer.size() == size && buffer.usage() == usage)
+                .map(|index| idle.remove(index))
+        };
+        let descriptor = wgpu::BufferDescriptor { label: Some("olsgpu"), size, usage, mapped_at_creation: false };
+        let buffer = match found {
+            Some(buffer) => buffer,
+            None => self.checked(|| self.device.create_buffer(&descriptor)).await?,
+        };
+        Ok(Lease { buffer, pool: Some(self.pool.clone()) })
+    }
+
+    /// Storage with unspecified contents. `what` names it if it is too large.
+    pub async fn scratch(&self, what: &'static str, bytes: u64) -> Result<Region> {
+        if bytes > self.facts.binding_bytes {
+            return Err(Error::TooLarge { what, bytes, limit: self.facts.binding_bytes });
+        }
+        let lease = self.lease(SCRATCH, bytes).await?;
+        // All ones is NaN in every number type, so a test fails if a kernel reads what nothing wrote.
+        if cfg!(test) {
+            self.queue.write_buffer(&lease.buffer, 0, &vec![0xff; lease.buffer.size() as usize]);
+        }
+        Ok(Region { source: Source::Buffer(Arc::new(lease)), offset: 0, size: bytes })
+    }
+
+    /// Storage that will hold `bytes` by the next submission.
+    pub async fn storage(&self, what: &'static str, bytes: &[u8]) -> Result<Region> {
+        let region = self.scratch(what, bytes.len() as u64).await?;
+        if let Source::Buffer(lease) = &region.source {
+            self.checked(|| self.queue.write_buffer(&lease.buffer, 0, bytes)).await?;
+        }
+        Ok(region)
+    }
+}

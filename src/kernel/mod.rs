@@ -1,0 +1,115 @@
+//! The embedded kernel variants, and the choice among them.
+
+mod axes;
+mod select;
+
+pub(crate) use axes::Tiling;
+pub use axes::{MAX_COLUMNS, Number};
+pub(crate) use select::{Facts, Need, select};
+
+use std::time::Duration;
+
+include!(concat!(env!("OUT_DIR"), "/interfaces.rs"));
+
+static VARIANTS: &[Variant] = &include!(concat!(env!("OUT_DIR"), "/variants.rs"));
+
+/// One kernel, specialised for a number type, a k bucket and a workgroup size.
+#[derive(Debug)]
+pub struct Variant {
+    name: &'static str,
+    pub(crate) kernel: Kernel,
+    input: Number,
+    number: Number,
+    k_bucket: usize,
+    workgroup_size: u32,
+    workgroup_bytes: u32,
+    pub(crate) tiling: Tiling,
+    pub(crate) bindings: &'static [(u32, Access)],
+    wgsl: &'static str,
+}
+
+impl Variant {
+    /// Every variant that was built into the library.
+    pub fn all() -> &'static [Self] {
+        VARIANTS
+    }
+
+    /// The variant of that name.
+    pub fn named(name: &str) -> crate::Result<&'static Self> {
+        VARIANTS
+            .iter()
+            .find(|variant| variant.name == name)
+            .ok_or_else(|| crate::Error::UnknownVariant { name: name.to_owned() })
+    }
+
+    /// Template, number types, k bucket and workgroup size, as in `gram_tiles_f32_k64_w128`.
+    /// The set of variants changes between releases.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The type of the values that it reads.
+    pub fn input(&self) -> Number {
+        self.input
+    }
+
+    /// The type that it computes in.
+    pub fn number(&self) -> Number {
+        self.number
+    }
+
+    /// The largest k that it takes: [`MAX_COLUMNS`] for a blocked variant.
+    pub fn k_bucket(&self) -> usize {
+        self.k_bucket
+    }
+
+    /// Invocations in a workgroup.
+    pub fn workgroup_size(&self) -> u32 {
+        self.workgroup_size
+    }
+
+    /// Bytes of workgroup memory.
+    pub fn workgroup_bytes(&self) -> u32 {
+        self.workgroup_bytes
+    }
+
+    /// The shader as the driver's compiler gets it.
+    pub fn wgsl(&self) -> &'static str {
+        self.wgsl
+    }
+}
+
+/// A variant that ran.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KernelRun {
+    /// The variant's [name](Variant::name).
+    pub name: &'static str,
+    /// How many times it was dispatched.
+    pub dispatches: u64,
+    /// Their total time on the device, with [`Options::profile`](crate::Options::profile)
+    /// on a device that has timestamp queries.
+    pub time: Option<Duration>,
+}
+
+/// How a shader uses a binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Uniform,
+    /// A uniform of zeros, behind which the paired types hide their rounding errors.
+    Zeros,
+    Read,
+    Write,
+}
+
+pub enum Resource<'a, B> {
+    Uniform(&'a [u8]),
+    Storage(&'a B),
+}
+
+/// The generated `Bindings` of a kernel.
+pub trait Interface<B> {
+    const KERNEL: Kernel;
+
+    fn resource(&self, index: u32) -> Resource<'_, B>;
+}

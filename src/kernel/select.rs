@@ -1,0 +1,97 @@
+//! Picks a variant: a pure function of the device's facts, the shape and the number types.
+
+use super::{Kernel, Number, Variant};
+use crate::{Error, Result};
+
+/// What a device allows, as far as kernels and plans care.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub f64: bool,
+    pub int64: bool,
+    pub workgroup_size: u32,
+    pub workgroup_bytes: u32,
+    pub workgroups: u32,
+    /// The largest storage binding that the kernels' 32-bit indices can also reach.
+    pub binding_bytes: u64,
+    pub binding_alignment: u64,
+    pub software: bool,
+}
+
+impl Facts {
+    pub fn new(features: wgpu::Features, limits: &wgpu::Limits, software: bool) -> Self {
+        Self {
+            f64: features.contains(wgpu::Features::SHADER_F64),
+            int64: features.contains(wgpu::Features::SHADER_INT64),
+            workgroup_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
+            workgroup_bytes: limits.max_compute_workgroup_storage_size,
+            workgroups: limits.max_compute_workgroups_per_dimension,
+            binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31),
+            binding_alignment: limits
+                .min_storage_buffer_offset_alignment
+                .max(limits.min_uniform_buffer_offset_alignment)
+                .into(),
+            software,
+        }
+    }
+
+    pub fn has(&self, number: Number) -> bool {
+        // Two f64 hide their rounding errors through a bitcast to u64.
+        (self.f64 || !number.uses_f64()) && (self.int64 || number != Number::F64x2)
+    }
+
+    /// Why the variant cannot run here, if it cannot.
+    pub fn obstacle(&self, variant: &Variant) -> Option<String> {
+        if !self.has(variant.number) {
+            Some(format!("the device has no {}", variant.number.name()))
+        } else if variant.workgroup_size > self.workgroup_size {
+            Some(format!("the device allows {} invocations in a workgroup", self.workgroup_size))
+        } else if variant.workgroup_bytes > self.workgroup_bytes {
+            Some(format!(
+                "it needs {} bytes of workgroup memory and the device allows {}",
+                variant.workgroup_bytes, self.workgroup_bytes
+            ))
+        } else {
+            None
+        }
+    }
+}
+
+/// What a stage asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct Need {
+    pub kernel: Kernel,
+    pub input: Number,
+    pub number: Number,
+    pub columns: usize,
+}
+
+impl Need {
+    /// Whether the variant is for this kernel and these types, whatever its bucket.
+    pub fn matches(&self, variant: &Variant) -> bool {
+        (variant.kernel, variant.input, variant.number) == (self.kernel, self.input, self.number)
+    }
+}
+
+/// A pinned variant that matches, else the tightest bucket that the device can
+/// run, at the workgroup size that the catalog lists first.
+pub fn select(facts: &Facts, need: Need, pins: &[&'static Variant]) -> Result<&'static Variant> {
+    if let Some(pin) = pins.iter().rfind(|pin| need.matches(pin)) {
+        let too_narrow = || {
+            (pin.k_bucket < need.columns).then(|| format!("it takes k ≤ {} and k is {}", pin.k_bucket, need.columns))
+        };
+        return match facts.obstacle(pin).or_else(too_narrow) {
+            Some(reason) => Err(Error::Pinned { name: pin.name, reason }),
+            None => Ok(pin),
+        };
+    }
+    Variant::all()
+        .iter()
+        .filter(|variant| {
+            need.matches(variant) && variant.k_bucket >= need.columns && facts.obstacle(variant).is_none()
+        })
+        .min_by_key(|variant| variant.k_bucket)
+        .ok_or_else(|| Error::NoVariant {
+            kernel: format!("{:?} in {}", need.kernel, need.number.name()),
+            columns: need.columns,
+        })
+}

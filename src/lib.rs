@@ -1,0 +1,48 @@
+//! Ordinary least squares on any GPU, through wgpu.
+//!
+//! ```
+//! use olsgpu::{Device, Engine, Matrix, Options};
+//!
+//! let x = Matrix::row_major(&[1.0, 2.0, 3.0, 4.0], 4, 1)?;
+//! let y = Matrix::vector(&[3.0, 4.0, 8.0, 9.0]);
+//! let fit = Engine::new(Device::Auto)?.fit(&x, &y, &Options::default())?;
+//! assert_eq!(fit.coefficients(), [0.5, 2.2]);
+//! assert!(fit.digits() > 14.0 && fit.warnings().is_empty());
+//! # Ok::<(), olsgpu::Error>(())
+//! ```
+//!
+//! [`Engine::spawn_fit`] does the same without blocking. The four stages are also public:
+//!
+//! | stage | call | result |
+//! |---|---|---|
+//! | A = XᵀX | [`Engine::gram`] | [`Gram`] |
+//! | B = A⁻¹ | [`Gram::invert`] | [`Inverse`] |
+//! | C = BXᵀ | [`Inverse::project`] | [`Projection`] |
+//! | D = Cy | [`Projection::apply`] | [`Coefficients`] |
+//!
+//! [`Fit::residuals`] and [`Inverse::leverage`] give values by row without storing C.
+
+#![warn(missing_docs)]
+
+mod adapters;
+mod cpu;
+mod engine;
+mod error;
+mod fit;
+mod gpu;
+mod kernel;
+mod matrix;
+mod moments;
+mod stage;
+mod stats;
+
+pub use adapters::{Adapter, adapters};
+pub use engine::{Device, Engine};
+pub use error::{Error, Result, Warning};
+pub use fit::{
+    Coefficients, DeviceInfo, Fit, Gram, Inverse, Leverage, Options, Precision, Projection, Residuals, Term,
+};
+pub use gpu::Pending;
+pub use kernel::{KernelRun, MAX_COLUMNS, Number, Variant};
+pub use matrix::{Matrix, Values};
+pub use wgpu;

@@ -1,0 +1,145 @@
+//! Dense views over the caller's data, checked on entry.
+
+mod design;
+mod host;
+mod values;
+
+pub(crate) use design::Design;
+pub(crate) use host::HostView;
+pub use values::Values;
+
+use crate::kernel::Number;
+use crate::{Error, Result};
+use host::Cells;
+use values::Storage;
+
+/// An n × k matrix of f32 or f64, in host memory or on the device. Cloning it copies no values.
+#[derive(Clone, Debug)]
+pub struct Matrix<'a> {
+    values: Values<'a>,
+    pub(crate) layout: Layout,
+}
+
+/// Where each element is: at `offset + row · row_stride + column · column_stride`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub rows: usize,
+    pub columns: usize,
+    pub offset: usize,
+    pub row_stride: usize,
+    pub column_stride: usize,
+}
+
+impl Layout {
+    /// Adjacent values, by column or by row.
+    pub fn packed(rows: usize, columns: usize, by_columns: bool) -> Self {
+        let (row_stride, column_stride) = if by_columns { (1, rows) } else { (columns, 1) };
+        Self { rows, columns, offset: 0, row_stride, column_stride }
+    }
+
+    pub fn by_columns(&self) -> bool {
+        self.columns == 1 || self.row_stride < self.column_stride
+    }
+
+    /// The part in the given rows and columns.
+    pub fn part(&self, rows: std::ops::Range<usize>, columns: std::ops::Range<usize>) -> Self {
+        let offset = self.offset + rows.start * self.row_stride + columns.start * self.column_stride;
+        Self { rows: rows.len(), columns: columns.len(), offset, ..*self }
+    }
+
+    /// Elements from the first to the last, inclusive.
+    pub fn span(&self) -> u128 {
+        let reach = |count: usize, stride: usize| (count as u128 - 1) * stride as u128;
+        if self.rows == 0 || self.columns == 0 {
+            return 0;
+        }
+        reach(self.rows, self.row_stride).saturating_add(reach(self.columns, self.column_stride) + 1)
+    }
+}
+
+impl<'a> Matrix<'a> {
+    /// Rows one after another, as in C and NumPy.
+    ///
+    /// Host values must number exactly `rows × columns`. A device buffer may be longer.
+    pub fn row_major(values: impl Into<Values<'a>>, rows: usize, columns: usize) -> Result<Self> {
+        Self::checked(values.into(), Layout::packed(rows, columns, false), true)
+    }
+
+    /// Columns one after another, as in Fortran, R and faer.
+    pub fn column_major(values: impl Into<Values<'a>>, rows: usize, columns: usize) -> Result<Self> {
+        Self::checked(values.into(), Layout::packed(rows, columns, true), true)
+    }
+
+    /// Element (i, j) is value number `offset + i · strides.0 + j · strides.1`, for a `shape` of (rows, columns).
+    pub fn strided(
+        values: impl Into<Values<'a>>,
+        shape: (usize, usize),
+        strides: (usize, usize),
+        offset: usize,
+    ) -> Result<Self> {
+        let layout =
+            Layout { rows: shape.0, columns: shape.1, offset, row_stride: strides.0, column_stride: strides.1 };
+        Self::checked(values.into(), layout, false)
+    }
+
+    /// One column holding all the values, as for a response.
+    pub fn vector(values: impl Into<Values<'a>>) -> Self {
+        let values = values.into();
+        Self { layout: Layout::packed(values.len(), 1, false), values }
+    }
+
+    fn checked(values: Values<'a>, mut layout: Layout, exact: bool) -> Result<Self> {
+        let needed = layout.span().saturating_add(layout.offset as u128);
+        let found = values.len();
+        let on_host = !matches!(values.0, Storage::Device { .. });
+        if needed > found as u128 || (exact && on_host && needed != found as u128) {
+            return Err(Error::Length {
+                rows: layout.rows as u64,
+                columns: layout.columns,
+                needed,
+                found: found as u64,
+            });
+        }
+        // A stride that is never taken could be anything, and kernels hold strides in 32 bits.
+        if layout.columns == 1 {
+            layout.column_stride = 1;
+        }
+        if layout.rows == 1 {
+            layout.row_stride = 1;
+        }
+        Ok(Self { values, layout })
+    }
+
+    /// n, the number of observations.
+    pub fn rows(&self) -> usize {
+        self.layout.rows
+    }
+
+    /// k, the number of variables.
+    pub fn columns(&self) -> usize {
+        self.layout.columns
+    }
+
+    pub(crate) fn number(&self) -> Number {
+        match self.values.0 {
+            Storage::F32(_) | Storage::Device { is_f64: false, .. } => Number::F32,
+            Storage::F64(_) | Storage::Device { is_f64: true, .. } => Number::F64,
+        }
+    }
+
+    pub(crate) fn host(&self) -> Option<HostView<'_>> {
+        let cells = match &self.values.0 {
+            Storage::F32(values) => Cells::F32(values),
+            Storage::F64(values) => Cells::F64(values),
+            Storage::Device { .. } => return None,
+        };
+        Some(HostView { cells, layout: self.layout })
+    }
+
+    pub(crate) fn buffer(&self) -> Option<&wgpu::Buffer> {
+        match &self.values.0 {
+            Storage::Device { buffer, .. } => Some(buffer),
+            _ => None,
+        }
+    }
+}

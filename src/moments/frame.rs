@@ -1,0 +1,110 @@
+//! The shift and scale that each column gets as it is loaded.
+
+use super::{X, Y};
+use crate::kernel::Number;
+
+/// What a probe found in one column.
+#[derive(Clone, Copy, Debug)]
+pub struct Range {
+    pub low: f64,
+    pub high: f64,
+    pub mean: f64,
+    /// See [`Frame::tied`].
+    pub tied: bool,
+    /// The first row whose value is NaN or infinite.
+    pub bad_row: Option<u64>,
+}
+
+impl Range {
+    pub const EMPTY: Self = Self { low: f64::MAX, high: f64::MIN, mean: 0.0, tied: false, bad_row: None };
+
+    /// Each `mean` is already weighted by its share of the rows.
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            low: self.low.min(other.low),
+            high: self.high.max(other.high),
+            mean: self.mean + other.mean,
+            tied: self.tied || other.tied,
+            bad_row: self.bad_row.into_iter().chain(other.bad_row).min(),
+        }
+    }
+
+    /// Whether that many equal neighbours among `visits` values make a column tied.
+    pub fn is_tied(ties: usize, visits: usize) -> bool {
+        ties > 0 && ties * 64 >= visits
+    }
+}
+
+/// By slot: a value x is loaded as x · scale − centre.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    /// Powers of two, so scaling is exact.
+    pub scales: Vec<f64>,
+    pub centres: Vec<f64>,
+    /// Columns with few distinct values that do not multiply exactly. Their
+    /// rounding errors repeat instead of cancelling.
+    pub tied: Vec<bool>,
+}
+
+impl Frame {
+    /// The frame that changes nothing.
+    pub fn identity(columns: usize) -> Self {
+        let slots = X + columns;
+        Self { scales: vec![1.0; slots], centres: vec![0.0; slots], tied: vec![false; slots] }
+    }
+
+    /// From the ranges of y and then X's columns. templates/probe.wgsl.tera has the same rule.
+    ///
+    /// Half the range is scaled into [1, 2). The centre is the mean to the nearest
+    /// eighth, which keeps dummies and small integers exact.
+    pub fn from_ranges(ranges: &[Range], intercept: bool, stored: Number) -> Self {
+        let mut frame = Self::identity(ranges.len() - 1);
+        for (slot, range) in (1..).zip(ranges).filter(|(_, range)| range.low <= range.high) {
+            let varies = range.high > range.low;
+            let size = if intercept && varies {
+                0.5 * range.high - 0.5 * range.low
+            } else {
+                range.high.abs().max(range.low.abs())
+            };
+            let scale = if size > 0.0 { unit_scale(size, stored) } else { 1.0 };
+            let mean = range.mean.max(range.low).min(range.high) * scale;
+            frame.scales[slot] = scale;
+            frame.tied[slot] = range.tied;
+            if intercept {
+                frame.set_centre(slot, mean, varies.then_some(0.125), stored);
+            }
+        }
+        frame
+    }
+
+    /// Rounds to a multiple of `step`, and to what a kernel for `stored` values can hold.
+    pub(super) fn set_centre(&mut self, slot: usize, centre: f64, step: Option<f64>, stored: Number) {
+        let centre = step.map_or(centre, |step| (centre / step).round() * step);
+        self.centres[slot] = if stored == Number::F32 { f64::from(centre as f32) } else { centre };
+    }
+
+    /// For a design in which the first column stands in for y.
+    pub fn without_response(&self) -> Self {
+        let mut frame = self.clone();
+        (frame.scales[Y], frame.centres[Y]) = (self.scales[X], self.centres[X]);
+        frame
+    }
+
+    /// The scales and centres of the slots from `first` on.
+    pub fn axes(&self, first: usize) -> (&[f64], &[f64]) {
+        (&self.scales[first..], &self.centres[first..])
+    }
+
+    /// Whether a kernel that frames f32 values can hold this frame exactly.
+    pub fn fits_f32(&self) -> bool {
+        self.scales.iter().all(|&scale| (scale as f32).is_normal())
+            && self.centres.iter().all(|&centre| f64::from(centre as f32) == centre)
+    }
+}
+
+/// The power of two that takes `size` into [1, 2), as near as `stored` can hold it.
+pub(super) fn unit_scale(size: f64, stored: Number) -> f64 {
+    let limit = if stored == Number::F32 { 126 } else { 1022 };
+    let exponent = ((size.to_bits() >> 52) as i64 - 1023).clamp(-limit, limit);
+    f64::from_bits(((1023 - exponent) as u64) << 52)
+}

@@ -1,0 +1,58 @@
+//! Column ranges of data in host memory, from a sample or from every row.
+
+use rayon::prelude::*;
+
+use super::{Frame, Range};
+use crate::matrix::{Design, HostView};
+
+/// Rows in a sample.
+pub const SAMPLE: usize = 256;
+
+/// The frame that a sample of the rows suggests, unless the data is on the device.
+pub fn sampled_frame(design: &Design) -> Option<Frame> {
+    let (x, y) = design.host()?;
+    let visits = design.rows().min(SAMPLE);
+    let spacing = design.rows() / visits;
+    // Scattered within each stretch, so that periodic data is not seen at one phase.
+    let rows = (0..visits).map(|visit| {
+        visit * spacing + (visit as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) as usize % spacing
+    });
+    Some(Frame::from_ranges(&visit(x, y, rows, visits), design.intercept, design.number()))
+}
+
+/// The ranges of y and of X's columns over all the rows.
+pub fn exact_ranges(x: HostView, y: HostView) -> Vec<Range> {
+    let rows = x.layout.rows;
+    let share = rows.div_ceil(64).max(4096);
+    let parts: Vec<_> = (0..rows.div_ceil(share))
+        .into_par_iter()
+        .map(|part| visit(x, y, part * share..rows.min((part + 1) * share), rows))
+        .collect();
+    (0..=x.layout.columns)
+        .map(|column| parts.iter().map(|part| part[column]).fold(Range::EMPTY, Range::merge))
+        .collect()
+}
+
+fn visit(x: HostView, y: HostView, rows: impl ExactSizeIterator<Item = usize>, all_visits: usize) -> Vec<Range> {
+    let (visits, weight) = (rows.len(), 1.0 / all_visits as f64);
+    let mut found = vec![(Range::EMPTY, f64::NAN, 0); x.layout.columns + 1];
+    for row in rows {
+        for (column, (range, before, ties)) in found.iter_mut().enumerate() {
+            let value = if column == 0 { y.get(row, 0) } else { x.get(row, column - 1) };
+            if !value.is_finite() {
+                range.bad_row.get_or_insert(row as u64);
+                continue;
+            }
+            // Values of 12 bits multiply exactly in f32.
+            *ties += usize::from(value == *before && value.to_bits() << 23 != 0);
+            *before = value;
+            *range = Range {
+                low: range.low.min(value),
+                high: range.high.max(value),
+                mean: range.mean + value * weight,
+                ..*range
+            };
+        }
+    }
+    found.into_iter().map(|(range, _, ties)| Range { tied: Range::is_tied(ties, visits), ..range }).collect()
+}

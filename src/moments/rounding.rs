@@ -1,0 +1,61 @@
+//! The error model of the summed moments. docs/digits.md derives it.
+
+use crate::kernel::Number;
+
+/// The number types of a fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arithmetic {
+    /// Products of data values, and runs of their sums.
+    pub product: Number,
+    /// Everything else.
+    pub wide: Number,
+}
+
+impl Arithmetic {
+    pub fn uniform(number: Number) -> Self {
+        Self { product: number, wide: number }
+    }
+}
+
+/// The relative error of one operation.
+pub fn unit_roundoff(number: Number) -> f64 {
+    let bits = match number {
+        Number::F32 => 24,
+        Number::F32x2 => 46,
+        Number::F64 => 53,
+        Number::F64x2 => 104,
+    };
+    0.5f64.powi(bits)
+}
+
+/// How many terms one running sum may take. The error of a coefficient grows
+/// with this and with k, so a wide problem gets shorter runs.
+pub fn run_length(columns: usize) -> usize {
+    (65536 / columns).clamp(128, 1024)
+}
+
+/// Errors of an entry Mᵢⱼ, each relative to √(Mᵢᵢ·Mⱼⱼ).
+#[derive(Clone, Copy, Debug)]
+pub struct Rounding {
+    /// Of every entry, independently.
+    pub scattered: f64,
+    /// Of any one entry, as after an outlier.
+    pub lone: f64,
+    /// Of every entry between tied columns, all in the same direction.
+    pub tied: f64,
+}
+
+impl Rounding {
+    /// For sums of `chain` additions in the product type, then of `chunks` in the
+    /// wide type, and a sweep of `columns` pivots.
+    pub fn new(arithmetic: Arithmetic, chain: usize, chunks: usize, columns: usize) -> Self {
+        let wide = unit_roundoff(arithmetic.wide) * (2.0 + (columns as f64).sqrt() / 2.0 + (chunks as f64).sqrt());
+        let after = |share: f64| unit_roundoff(arithmetic.product) * (0.5 + chain as f64 / share) + wide;
+        Self { scattered: after(128.0), lone: after(24.0), tied: after(16.0) }
+    }
+
+    /// A pivot below this share of its diagonal entry could be rounding error alone.
+    pub fn pivot(&self) -> f64 {
+        8.0 * self.tied
+    }
+}

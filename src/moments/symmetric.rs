@@ -1,0 +1,75 @@
+//! A symmetric matrix on the host, stored as its upper triangle by rows.
+
+use std::ops::Range;
+
+use super::Wide;
+
+#[derive(Clone, Debug)]
+pub struct Symmetric {
+    pub order: usize,
+    pub hi: Vec<f64>,
+    /// Empty unless the values need more than an f64.
+    pub lo: Vec<f64>,
+}
+
+impl Symmetric {
+    pub fn zeros(order: usize, extended: bool) -> Self {
+        let len = order * (order + 1) / 2;
+        Self { order, hi: vec![0.0; len], lo: vec![0.0; if extended { len } else { 0 }] }
+    }
+
+    /// Where the entries from (i, i) to the end of row i are.
+    pub fn row(&self, i: usize) -> Range<usize> {
+        let start = i * (2 * self.order + 1 - i) / 2;
+        start..start + self.order - i
+    }
+
+    fn index(&self, i: usize, j: usize) -> usize {
+        self.row(i.min(j)).start + i.abs_diff(j)
+    }
+
+    pub fn get(&self, i: usize, j: usize) -> Wide {
+        let index = self.index(i, j);
+        Wide { hi: self.hi[index], lo: self.lo.get(index).copied().unwrap_or(0.0) }
+    }
+
+    pub fn set(&mut self, i: usize, j: usize, value: Wide) {
+        let index = self.index(i, j);
+        self.hi[index] = value.hi;
+        if let Some(lo) = self.lo.get_mut(index) {
+            *lo = value.lo;
+        }
+    }
+
+    /// The product with a vector, in the matrix's own precision.
+    pub fn times(&self, vector: &[Wide]) -> Vec<Wide> {
+        if self.lo.is_empty() {
+            let vector: Vec<f64> = vector.iter().map(|value| value.hi).collect();
+            return self.mapped_times(|entry| entry, &vector).into_iter().map(Wide::from).collect();
+        }
+        (0..self.order).map(|i| (0..self.order).map(|j| self.get(i, j) * vector[j]).sum()).collect()
+    }
+
+    /// For each i, Σⱼ map(aᵢⱼ) · vector[j], in f64.
+    pub fn mapped_times(&self, map: impl Fn(f64) -> f64, vector: &[f64]) -> Vec<f64> {
+        let mut result = vec![0.0; self.order];
+        for i in 0..self.order {
+            let row = &self.hi[self.row(i)];
+            for (sum, &entry) in result[i + 1..].iter_mut().zip(&row[1..]) {
+                *sum += map(entry) * vector[i];
+            }
+            // Eight sums side by side, because the compiler may not reorder one.
+            let mut sums = [0.0; 8];
+            let ((entries, entries_left), (weights, weights_left)) =
+                (row.as_chunks::<8>(), vector[i..].as_chunks::<8>());
+            for (entries, weights) in entries.iter().zip(weights) {
+                for lane in 0..8 {
+                    sums[lane] += map(entries[lane]) * weights[lane];
+                }
+            }
+            let left: f64 = entries_left.iter().zip(weights_left).map(|(&entry, weight)| map(entry) * weight).sum();
+            result[i] += sums.iter().sum::<f64>() + left;
+        }
+        result
+    }
+}

@@ -1,0 +1,187 @@
+//! Cuts X and y into chunks that one dispatch can bind, uploading them if they are on the host.
+
+use std::ops::Range;
+
+use super::packed::{self, quad_bytes};
+use super::staging::Staging;
+use crate::gpu::{Batch, Gpu, Region, Ring};
+use crate::kernel::{Number, View};
+use crate::matrix::{Design, Layout};
+use crate::moments::{Frame, X, Y};
+use crate::{Error, Result};
+
+/// Large enough to amortise a submission, small enough to overlap with the next.
+const UPLOAD_BYTES: u64 = 64 << 20;
+
+/// The bindings of templates/lib/rows.wgsl.
+#[derive(Clone)]
+pub struct Chunk {
+    pub view: View,
+    pub x_cells: Region,
+    pub x_quads: Region,
+    pub y_cells: Region,
+    pub frames: Region,
+}
+
+/// Builds a kernel's `Bindings` from a chunk and the fields that are the kernel's own.
+macro_rules! with_rows {
+    ($kernel:ident, $chunk:expr, { $($rest:tt)* }) => {{
+        let chunk: &$crate::stage::feed::Chunk = &$chunk;
+        $crate::kernel::$kernel::Bindings {
+            view: chunk.view,
+            x_cells: chunk.x_cells.clone(),
+            x_quads: chunk.x_quads.clone(),
+            y_cells: chunk.y_cells.clone(),
+            frames: chunk.frames.clone(),
+            $($rest)*
+        }
+    }};
+}
+pub(super) use with_rows;
+
+pub struct Feed<'a> {
+    design: &'a Design<'a>,
+    gpu: &'a Gpu,
+    staging: Option<Staging<'a>>,
+    ring: Ring<'a>,
+    /// The type of the values as the kernels find them.
+    pub input: Number,
+    pub frames: Region,
+}
+
+impl<'a> Feed<'a> {
+    /// For kernels that compute in `number`. Without a frame, the probe must fill `frames` first.
+    pub async fn new(gpu: &'a Gpu, design: &'a Design<'a>, frame: Option<&'a Frame>, number: Number) -> Result<Self> {
+        let staging =
+            design.host().zip(frame).map(|((x, y), frame)| Staging::new(x, y, design.number(), frame, number));
+        let input = staging.as_ref().map_or(design.number(), |staging| staging.input);
+        if input.uses_f64() && !number.uses_f64() {
+            return Err(Error::Buffer { reason: "it holds f64, and this work runs without f64" });
+        }
+        let real = if input.uses_f64() { Number::F64 } else { Number::F32 };
+        let quads = 2 * packed::side(design.columns());
+        let frames = match frame {
+            None => gpu.scratch("the frame", (quads * quad_bytes(real)) as u64).await?,
+            Some(_) if staging.as_ref().is_some_and(|staging| staging.frames_on_host) => {
+                Region::constant(&encode_frame(&Frame::identity(design.columns()), real))
+            }
+            Some(frame) if real == Number::F64 || frame.fits_f32() => Region::constant(&encode_frame(frame, real)),
+            Some(_) => return Err(Error::Buffer { reason: "it holds f32, and the fit was made from f64" }),
+        };
+        Ok(Self { design, gpu, staging, ring: Ring::new(gpu), input, frames })
+    }
+
+    fn value_bytes(&self) -> u64 {
+        quad_bytes(self.input) as u64 / 4
+    }
+
+    /// Elements that one binding can reach, wherever they start.
+    fn reach(&self) -> u128 {
+        (self.gpu.facts.binding_bytes.saturating_sub(2 * self.gpu.facts.binding_alignment) / self.value_bytes()).into()
+    }
+
+    /// Whether X's columns lie so far apart that a chunk must be copied together.
+    fn repacks(&self) -> bool {
+        let layout = self.design.x.layout;
+        layout.span() > self.reach() && layout.part(0..1, 0..layout.columns).span() > self.reach() / 2
+    }
+
+    /// The rows in chunks of at most `most`, as equal as whole quads of rows allow.
+    pub fn chunks(&self, most: usize) -> Vec<Range<usize>> {
+        let (x, y, rows) = (self.design.x.layout, self.design.y.layout, self.design.rows());
+        let within = |layout: Layout, reach: u128| {
+            (reach.saturating_sub(layout.part(0..1, 0..layout.columns).span()) / layout.row_stride.max(1) as u128 + 1)
+                .min(rows as u128) as usize
+        };
+        let copied = self.reach().min((UPLOAD_BYTES / self.value_bytes()).into());
+        let bound = if self.staging.is_some() {
+            copied as usize / (x.columns + 1)
+        } else if self.repacks() {
+            within(x.part(0..rows, 0..1), copied / x.columns as u128).min(within(y, self.reach()))
+        } else {
+            within(x, self.reach()).min(within(y, self.reach()))
+        };
+        // Row numbers stay far enough below 2³² for a kernel to step past the end.
+        let most = most.min(bound).clamp(1, 1 << 30);
+        let size = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(4).min(most);
+        (0..rows).step_by(size).map(|start| start..rows.min(start + size)).collect()
+    }
+
+    pub async fn load(&mut self, batch: &mut Batch<'_>, rows: Range<usize>) -> Result<Chunk> {
+        let (design, columns, bytes) = (self.design, self.design.columns(), self.value_bytes());
+        let ((x_cells, x), (y_cells, y)) = match (&self.staging, design.x.buffer(), design.y.buffer()) {
+            (Some(staging), ..) => {
+                // Submitting first frees the last chunk's buffer for this one.
+                batch.submit().await?;
+                let cells =
+                    self.gpu.scratch("a chunk of rows", ((rows.len() * (columns + 1)) as u64 * bytes).max(32)).await?;
+                self.ring.send(batch, &cells, |out| staging.fill(rows.clone(), out)).await?;
+                let y = Layout { offset: rows.len() * columns, ..Layout::packed(rows.len(), 1, true) };
+                ((cells.clone(), Layout::packed(rows.len(), columns, design.x.layout.by_columns())), (cells, y))
+            }
+            (None, Some(x), Some(y)) => {
+                let part = design.x.layout.part(rows.clone(), 0..columns);
+                let x = if self.repacks() { self.repack(batch, x, part).await? } else { self.window(x, part) };
+                (x, self.window(y, design.y.layout.part(rows.clone(), 0..1)))
+            }
+            _ => unreachable!("data on the host comes with a frame, and so is staged"),
+        };
+        let by_quads =
+            x.column_stride == 1 && [x.columns, x.row_stride, x.offset].iter().all(|count| count.is_multiple_of(4));
+        let view = View {
+            rows: rows.len() as u32,
+            columns: columns as u32,
+            x_offset: x.offset as u32,
+            row_stride: x.row_stride as u32,
+            column_stride: x.column_stride as u32,
+            y_offset: y.offset as u32,
+            y_stride: y.row_stride as u32,
+            by_quads: by_quads.into(),
+        };
+        // A binding must hold one element of its array, and X may be smaller than a quad.
+        let x_quads = if by_quads { x_cells.clone() } else { Region::constant(&[0; 32]) };
+        Ok(Chunk { view, x_cells, x_quads, y_cells, frames: self.frames.clone() })
+    }
+
+    /// The aligned part of the caller's buffer that holds `part`, and `part` within it.
+    fn window(&self, buffer: &wgpu::Buffer, part: Layout) -> (Region, Layout) {
+        let bytes = self.value_bytes();
+        let lead = part.offset as u64 * bytes % self.gpu.facts.binding_alignment;
+        let region = Region::of(buffer, part.offset as u64 * bytes - lead, lead + part.span() as u64 * bytes);
+        (region, Layout { offset: (lead / bytes) as usize, ..part })
+    }
+
+    async fn repack(&self, batch: &mut Batch<'_>, buffer: &wgpu::Buffer, part: Layout) -> Result<(Region, Layout)> {
+        if !buffer.usage().contains(wgpu::BufferUsages::COPY_SRC) {
+            return Err(Error::Buffer {
+                reason: "its columns lie further apart than one binding reaches, so it needs COPY_SRC usage",
+            });
+        }
+        batch.submit().await?;
+        let (span, bytes) = (part.part(0..part.rows, 0..1).span() as u64, self.value_bytes());
+        let cells = self.gpu.scratch("a chunk of rows", span * part.columns as u64 * bytes).await?;
+        for column in 0..part.columns {
+            let start = part.part(0..0, column..column).offset as u64;
+            batch.copy(
+                &Region::of(buffer, start * bytes, span * bytes),
+                &cells.part(column as u64 * span * bytes, span * bytes),
+            );
+        }
+        Ok((cells, Layout { offset: 0, column_stride: span as usize, ..part }))
+    }
+}
+
+/// Where a slot's scale is among the values of `frames`. Minus its centre is four further on.
+pub fn frame_position(slot: usize) -> usize {
+    if slot == Y { 0 } else { (slot - X) / 4 * 8 + 8 + (slot - X) % 4 }
+}
+
+/// Columns past k get a scale of zero, so they load as zero.
+fn encode_frame(frame: &Frame, real: Number) -> Vec<u8> {
+    let mut values = vec![0.0; 8 * packed::side(frame.scales.len() - X)];
+    for slot in Y..frame.scales.len() {
+        values[frame_position(slot)] = frame.scales[slot];
+        values[frame_position(slot) + 4] = -frame.centres[slot];
+    }
+    packed::encode(real, values.len() / 4, |index| values[index].into())
+}

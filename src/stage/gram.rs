@@ -1,0 +1,144 @@
+//! A = XᵀX, with Xᵀy and yᵀy: partial sums by workgroup, then the reduction.
+
+use super::feed::{Feed, with_rows};
+use super::invert::Floors;
+use super::packed::{self, quad_bytes, triangle};
+use super::reduce::Total;
+use super::{MOST_TURNS, Stages};
+use crate::Result;
+use crate::kernel::{Facts, Kernel, MAX_COLUMNS, Variant, gram};
+use crate::matrix::Design;
+use crate::moments::{Arithmetic, Frame, Moments, Pivots, Rounding, Swept, run_length};
+
+/// The most memory for partial sums, unless a single one is larger.
+const PARTIAL_BYTES: usize = 96 << 20;
+/// The most runs added into one partial, which is itself a running sum in the product type.
+const MOST_RUNS: usize = 96;
+
+/// How a variant covers a shape. Scratch memory depends on k and never on n.
+#[derive(Debug)]
+pub(super) struct Plan {
+    variant: &'static Variant,
+    /// Workgroups that share the same rows.
+    parts: usize,
+    run_steps: usize,
+    wanted_groups: usize,
+    most_groups: usize,
+    most_steps: usize,
+}
+
+impl Plan {
+    pub fn new(variant: &'static Variant, facts: &Facts, columns: usize, workgroups: usize) -> Self {
+        let tiling = variant.tiling;
+        let parts = if variant.k_bucket() == MAX_COLUMNS {
+            triangle(columns.div_ceil(tiling.columns as usize))
+        } else {
+            triangle(columns.div_ceil(tiling.edge as usize)).div_ceil(tiling.tiles as usize)
+        };
+        let run_steps = (super::knob("X_RUN", run_length(columns)) / tiling.depth as usize).max(2);
+        let partial_bytes = packed::moment_quads(columns) * quad_bytes(variant.number());
+        let room =
+            (PARTIAL_BYTES.min(facts.binding_bytes as usize) / partial_bytes).clamp(1, facts.workgroups as usize);
+        let wanted_groups = workgroups.div_ceil(parts).min(room);
+        let (most_groups, most_steps) = if tiling.flushes {
+            let turns = tiling.depth as usize + 2 + (20 * tiling.fold as usize).div_ceil(run_steps);
+            (wanted_groups, (MOST_RUNS * run_steps).min(MOST_TURNS / turns))
+        } else {
+            (room.min(16 * workgroups), run_steps)
+        };
+        Self { variant, parts, run_steps, wanted_groups, most_groups, most_steps }
+    }
+
+    pub fn most_rows(&self) -> usize {
+        (self.most_groups * self.most_steps).saturating_mul(self.variant.tiling.rows as usize)
+    }
+
+    fn steps(&self, rows: usize) -> usize {
+        rows.div_ceil(self.variant.tiling.rows as usize)
+    }
+
+    /// A workgroup takes at least a few steps, to pay for its flush.
+    pub fn groups(&self, rows: usize) -> usize {
+        self.steps(rows).div_ceil(8).min(self.wanted_groups).max(self.steps(rows).div_ceil(self.most_steps))
+    }
+
+    /// The longest chain of additions behind one partial sum.
+    fn chain(&self, rows: usize) -> usize {
+        let steps = self.steps(rows).div_ceil(self.groups(rows));
+        let tiling = self.variant.tiling;
+        (steps.min(self.run_steps) * tiling.depth as usize + tiling.fold as usize + steps.div_ceil(self.run_steps))
+            .min(rows)
+    }
+}
+
+impl Stages<'_> {
+    /// The moments, and with `sweep` their first sweep, in one submission if the data is on the device.
+    ///
+    /// Data on the host comes with a frame. Without one, a sample on the device picks it.
+    pub async fn gram(
+        &mut self,
+        design: &Design<'_>,
+        frame: Option<&Frame>,
+        arithmetic: Arithmetic,
+        sweep: bool,
+    ) -> Result<(Moments, Option<Swept>)> {
+        let (gpu, columns, Arithmetic { product, wide }) = (self.gpu(), design.columns(), arithmetic);
+        let mut feed = Feed::new(gpu, design, frame, product).await?;
+        let variant = self.select(Kernel::Gram, feed.input, product, columns)?;
+        let plan = Plan::new(variant, &gpu.facts, columns, self.workgroups());
+        let quads = packed::moment_quads(columns);
+        let mut total = Total::new(self, "XᵀX", arithmetic, quads, columns).await?;
+        let probed = match frame {
+            None => Some(self.probe(design, &mut feed, false).await?),
+            Some(_) => None,
+        };
+
+        let chunks = feed.chunks(plan.most_rows().min(self.chunk_rows));
+        let chain = chunks.iter().map(|rows| plan.chain(rows.len())).max().unwrap_or(0);
+        let rounding = Rounding::new(arithmetic, chain, chunks.len(), columns);
+        let partials = gpu.scratch("XᵀX", (plan.groups(chunks[0].len()) * quads * quad_bytes(product)) as u64).await?;
+        for rows in chunks {
+            let groups = plan.groups(rows.len());
+            let chunk = feed.load(&mut self.batch, rows).await?;
+            let params = gram::Params { block_count: quads as u32 / 4, run_steps: plan.run_steps as u32 };
+            self.batch
+                .dispatch(
+                    variant,
+                    with_rows!(gram, chunk, { params, partials: partials.clone() }),
+                    [plan.parts, groups, 1],
+                )
+                .await?;
+            total.add(self, &partials, groups).await?;
+        }
+
+        let (rows, stored) = (design.rows() as u64, design.x.number());
+        let mut regions = vec![&total.sums];
+        regions.extend(probed.iter().flat_map(|probed| [&feed.frames, &probed.found]));
+        let floors = match (&probed, frame) {
+            (Some(probed), _) if sweep => Some(Floors {
+                relative: Pivots::relative(rounding, stored),
+                count: rows as f64,
+                noise: probed.noise.clone(),
+            }),
+            (_, Some(frame)) if sweep => {
+                Some(Floors::from(&Pivots::new(frame, rows, design.intercept, stored, rounding)))
+            }
+            _ => None,
+        };
+        let sweeping = match floors {
+            Some(floors) => Some(self.invert(&total.sums, wide, columns, floors).await?),
+            None => None,
+        };
+        let before_sweep = regions.len();
+        regions.extend(sweeping.iter().flat_map(|sweeping| sweeping.regions()));
+        let read = self.batch.read(&regions).await?;
+
+        let frame = frame
+            .cloned()
+            .or(probed.as_ref().map(|probed| probed.frame(read.part(1), read.part(2))))
+            .expect("given or probed");
+        let sums = packed::decode_symmetric(read.part(0), wide, columns);
+        let swept = sweeping.map(|sweeping| sweeping.decode(read.part(before_sweep), read.part(before_sweep + 1)));
+        Ok((Moments { sums, frame, rows, intercept: design.intercept, stored, arithmetic, rounding }, swept))
+    }
+}

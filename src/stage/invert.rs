@@ -1,0 +1,117 @@
+//! B = A⁻¹ by the Gauss-Jordan sweep: one dispatch while A fits a workgroup, else two for each panel.
+
+use super::Stages;
+use super::packed::{self, device_slot, quad_bytes, triangle};
+use crate::gpu::Region;
+use crate::kernel::{Kernel, Number, invert, invert_panel, invert_update};
+use crate::moments::{Moments, Pivots, Swept, X, Y};
+use crate::{Error, Result};
+
+/// [`Pivots`] as the kernels take it.
+pub struct Floors {
+    pub relative: f64,
+    pub count: f64,
+    pub noise: Region,
+}
+
+impl From<&Pivots> for Floors {
+    fn from(pivots: &Pivots) -> Self {
+        let mut noise = vec![Pivots::BARRED as f32; device_slot(pivots.noise.len())];
+        for (slot, &value) in pivots.noise.iter().enumerate() {
+            noise[device_slot(slot)] = value as f32;
+        }
+        Self { relative: pivots.relative, count: pivots.count, noise: Region::constant(bytemuck::cast_slice(&noise)) }
+    }
+}
+
+/// A sweep that has been dispatched.
+pub struct Sweeping {
+    swept: Region,
+    kept: Region,
+    number: Number,
+    columns: usize,
+}
+
+impl Sweeping {
+    pub fn regions(&self) -> [&Region; 2] {
+        [&self.swept, &self.kept]
+    }
+
+    pub fn decode(&self, swept: &[u8], kept: &[u8]) -> Swept {
+        let kept: &[u32] = bytemuck::cast_slice(kept);
+        Swept {
+            matrix: packed::decode_symmetric(swept, self.number, self.columns),
+            kept: (0..X + self.columns).map(|slot| slot != Y && kept[device_slot(slot)] != 0).collect(),
+        }
+    }
+}
+
+impl Stages<'_> {
+    /// Sweeps moments that are on the host.
+    pub async fn sweep(&mut self, moments: &Moments, number: Number, pivots: &Pivots) -> Result<Swept> {
+        let sums = self.gpu().storage("XᵀX", &packed::encode_symmetric(&moments.sums, number)).await?;
+        let sweeping = self.invert(&sums, number, moments.slots() - X, pivots.into()).await?;
+        let read = self.batch.read(&sweeping.regions()).await?;
+        Ok(sweeping.decode(read.part(0), read.part(1)))
+    }
+
+    pub(super) async fn invert(
+        &mut self,
+        moments: &Region,
+        number: Number,
+        columns: usize,
+        floors: Floors,
+    ) -> Result<Sweeping> {
+        let gpu = self.gpu();
+        let (side, slots) = (packed::side(columns), device_slot(X + columns));
+        let (block_count, relative, count) = (triangle(side) as u32, floors.relative as f32, floors.count as f32);
+        let swept = gpu.scratch("the inverse", moments.size).await?;
+        let kept = gpu.scratch("the pivots", 4 * slots as u64).await?;
+        let sweeping = Sweeping { swept: swept.clone(), kept: kept.clone(), number, columns };
+
+        let blocked_is_pinned = self
+            .pins
+            .iter()
+            .any(|pin| matches!(pin.kernel, Kernel::InvertPanel | Kernel::InvertUpdate) && pin.number() == number);
+        match self.select(Kernel::Invert, number, number, columns) {
+            Ok(whole) if !blocked_is_pinned => {
+                let params = invert::Params { block_count, end: slots as u32, relative, count };
+                self.batch
+                    .dispatch(
+                        whole,
+                        invert::Bindings { params, moments: moments.clone(), noise: floors.noise, swept, kept },
+                        [1; 3],
+                    )
+                    .await?;
+                return Ok(sweeping);
+            }
+            Ok(_) | Err(Error::NoVariant { .. }) => {}
+            Err(error) => return Err(error),
+        }
+
+        let panel = self.select(Kernel::InvertPanel, number, number, columns)?;
+        let update = self.select(Kernel::InvertUpdate, number, number, columns)?;
+        let pivots = panel.tiling.rows as usize;
+        let record = gpu.scratch("a panel", (pivots * (side + 1) * quad_bytes(number)) as u64).await?;
+        self.batch.copy(moments, &swept);
+        for start in (0..slots).step_by(pivots) {
+            let (start, end) = (start as u32, slots.min(start + pivots) as u32);
+            let bindings = invert_panel::Bindings {
+                params: invert_panel::Params { block_count, side: side as u32, start, end, relative, count },
+                moments: moments.clone(),
+                noise: floors.noise.clone(),
+                swept: swept.clone(),
+                kept: kept.clone(),
+                record: record.clone(),
+            };
+            self.batch.dispatch(panel, bindings, [side.div_ceil(panel.tiling.columns as usize), 1, 1]).await?;
+            let params = invert_update::Params { block_count, side: side as u32, start, end };
+            let bindings =
+                invert_update::Bindings { params, kept: kept.clone(), record: record.clone(), swept: swept.clone() };
+            self.batch
+                .dispatch(update, bindings, [triangle(side).div_ceil(update.tiling.columns as usize), 1, 1])
+                .await?;
+        }
+        Ok(sweeping)
+    }
+}

@@ -1,0 +1,127 @@
+//! C = BXᵀ kept on the device, and the leverage, for which it is not kept.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::gpu::Region;
+use crate::kernel::{Kernel, Number, Variant, project_explicit};
+use crate::matrix::Design;
+use crate::moments::{ONES, Weights, Wide, X};
+use crate::stage::Stages;
+use crate::stage::feed::Feed;
+use crate::stage::packed::{self, quad_bytes};
+
+/// The most of C in one buffer, so that it can also be read back in one.
+const PART_BYTES: u64 = 256 << 20;
+
+/// C in the frame's units: for each chunk of the data's rows, k + 1 rows of quads.
+pub struct StoredProjection {
+    pub(super) parts: Vec<(Range<usize>, Region)>,
+    pub(super) number: Number,
+    pub(super) columns: usize,
+}
+
+struct Product<'a> {
+    feed: Feed<'a>,
+    variant: &'static Variant,
+    weights: Region,
+    chunks: Vec<Range<usize>>,
+    columns: usize,
+    leverage: bool,
+}
+
+impl<'a> Product<'a> {
+    async fn new(stages: &Stages<'a>, design: &'a Design<'a>, weights: &Weights<'a>, leverage: bool) -> Result<Self> {
+        let (gpu, columns, number) = (stages.gpu(), design.columns(), weights.number);
+        let feed = Feed::new(gpu, design, Some(weights.frame), number).await?;
+        let variant = stages.select(Kernel::ProjectExplicit, feed.input, number, columns)?;
+        let padded = columns.next_multiple_of(4);
+        let slot = |index: usize| if index == padded { Some(ONES) } else { (index < columns).then_some(X + index) };
+        let entry = |index: usize| {
+            slot(index / (padded + 4))
+                .zip(slot(index % (padded + 4)))
+                .map_or(Wide::ZERO, |(i, j)| (weights.entry)(i, j))
+        };
+        let weights = gpu.storage("B", &packed::encode(number, (padded + 1) * (padded / 4 + 1), entry)).await?;
+        let outputs = if leverage { 1 } else { columns + 1 };
+        let room = PART_BYTES.min(gpu.facts.binding_bytes) as usize / (outputs * quad_bytes(number)) * 4;
+        let chunks =
+            feed.chunks(room.min(gpu.facts.workgroups as usize * variant.tiling.rows as usize).min(stages.chunk_rows));
+        Ok(Self { feed, variant, weights, chunks, columns, leverage })
+    }
+
+    async fn run(&mut self, stages: &mut Stages<'_>, rows: Range<usize>) -> Result<Region> {
+        let tiling = self.variant.tiling;
+        let outputs = if self.leverage { 1 } else { self.columns + 1 };
+        let result = stages
+            .gpu()
+            .scratch("C", (outputs * rows.len().div_ceil(4) * quad_bytes(self.variant.number())) as u64)
+            .await?;
+        let groups = rows.len().div_ceil(tiling.rows as usize);
+        let chunk = self.feed.load(&mut stages.batch, rows).await?;
+        for first in (0..self.columns).step_by(tiling.columns as usize) {
+            let bindings = project_explicit::Bindings {
+                params: project_explicit::Params { first_quad: first as u32 / 4, leverage: self.leverage.into() },
+                view: chunk.view,
+                x_cells: chunk.x_cells.clone(),
+                x_quads: chunk.x_quads.clone(),
+                frames: chunk.frames.clone(),
+                weights: self.weights.clone(),
+                result: result.clone(),
+            };
+            stages.batch.dispatch(self.variant, bindings, [groups, 1, 1]).await?;
+        }
+        Ok(result)
+    }
+}
+
+impl Stages<'_> {
+    pub async fn project(&mut self, design: &Design<'_>, weights: &Weights<'_>) -> Result<StoredProjection> {
+        let mut product = Product::new(self, design, weights, false).await?;
+        let mut parts = Vec::new();
+        for rows in product.chunks.clone() {
+            parts.push((rows.clone(), product.run(self, rows).await?));
+        }
+        // Reading anything waits for the work, so that a failure is reported here.
+        self.batch.read(&[&parts[0].1.part(0, 4)]).await?;
+        Ok(StoredProjection { parts, number: weights.number, columns: design.columns() })
+    }
+
+    /// zᵀWz for each framed row z.
+    pub async fn leverage(&mut self, design: &Design<'_>, weights: &Weights<'_>) -> Result<Vec<f64>> {
+        let mut product = Product::new(self, design, weights, true).await?;
+        let mut leverage = Vec::with_capacity(design.rows());
+        for rows in product.chunks.clone() {
+            let result = product.run(self, rows.clone()).await?;
+            let read = self.batch.read(&[&result]).await?;
+            let bytes = read.part(0);
+            leverage.extend((0..rows.len()).map(|row| packed::get(bytes, weights.number, row).hi));
+        }
+        Ok(leverage)
+    }
+
+    /// Calls `each` with every entry of C: its slot, its row of the data and its value.
+    pub async fn read_projection(
+        &mut self,
+        stored: &StoredProjection,
+        mut each: impl FnMut(usize, usize, f64),
+    ) -> Result<()> {
+        for (rows, region) in &stored.parts {
+            let read = self.batch.read(&[region]).await?;
+            let (bytes, pitch) = (read.part(0), rows.len().next_multiple_of(4));
+            for (output, slot) in stored.slots().enumerate() {
+                for row in rows.clone() {
+                    each(slot, row, packed::get(bytes, stored.number, output * pitch + row - rows.start).hi);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl StoredProjection {
+    /// The slot of each stored row.
+    pub(super) fn slots(&self) -> impl Iterator<Item = usize> {
+        (X..X + self.columns).chain([ONES])
+    }
+}

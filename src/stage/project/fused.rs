@@ -1,0 +1,70 @@
+//! Residuals and the sums behind the correction C·e, with C never stored.
+
+use crate::Result;
+use crate::gpu::Region;
+use crate::kernel::{Kernel, project_fused};
+use crate::matrix::Design;
+use crate::moments::{Arithmetic, Line, ONES, Residuals, Wide, X};
+use crate::stage::feed::{Feed, with_rows};
+use crate::stage::packed::{self, quad_bytes};
+use crate::stage::reduce::Total;
+use crate::stage::{MOST_TURNS, Stages};
+
+/// The most that is read back at a time when every row's residual is wanted.
+const ROW_BYTES: u64 = 64 << 20;
+
+impl Stages<'_> {
+    pub async fn residuals(&mut self, design: &Design<'_>, line: &Line<'_>, store_rows: bool) -> Result<Residuals> {
+        let (gpu, columns, number) = (self.gpu(), design.columns(), line.number);
+        let mut feed = Feed::new(gpu, design, Some(line.frame), number).await?;
+        let variant = self.select(Kernel::ProjectFused, feed.input, number, columns)?;
+        let (quads, tiling) = (packed::side(columns), variant.tiling);
+        let beta = Region::constant(&packed::encode(number, quads, |index| match index {
+            0 => line.beta[ONES],
+            1 => line.mean_y,
+            2 | 3 => Wide::ZERO,
+            _ => line.beta.get(X + index - 4).copied().unwrap_or_default(),
+        }));
+
+        let panels = columns.div_ceil(tiling.columns as usize);
+        let room = gpu.facts.binding_bytes as usize / (quads * quad_bytes(number));
+        let most_groups = self.workgroups().div_ceil(panels).min(room).max(1);
+        let most_steps = (MOST_TURNS / (2 * panels + 5)).min(1024);
+        let most_stored = if store_rows {
+            ROW_BYTES.min(gpu.facts.binding_bytes) as usize / (2 * quad_bytes(number)) * 4
+        } else {
+            usize::MAX
+        };
+        let chunks =
+            feed.chunks((most_groups * most_steps * tiling.rows as usize).min(most_stored).min(self.chunk_rows));
+        let partials = gpu.scratch("Xᵀe", (most_groups * quads * quad_bytes(number)) as u64).await?;
+        let stored_bytes =
+            |rows: usize| (2 * if store_rows { rows.div_ceil(4) } else { 1 } * quad_bytes(number)) as u64;
+        let by_row = gpu.scratch("the residuals", stored_bytes(chunks[0].len())).await?;
+        let mut total = Total::of_row(self, "Xᵀe", Arithmetic::uniform(number), quads).await?;
+
+        let mut found = Residuals::default();
+        for rows in &chunks {
+            let steps = rows.len().div_ceil(tiling.rows as usize);
+            let groups = steps.min(most_groups);
+            found.chain =
+                found.chain.max(steps.div_ceil(groups) * tiling.depth as usize + tiling.fold as usize + chunks.len());
+            let chunk = feed.load(&mut self.batch, rows.clone()).await?;
+            let params = project_fused::Params { store_rows: store_rows.into() };
+            let bindings = with_rows!(project_fused, chunk, { params, beta: beta.clone(), partials: partials.clone(), by_row: by_row.clone() });
+            self.batch.dispatch(variant, bindings, [panels, groups, 1]).await?;
+            total.add(self, &partials, groups).await?;
+            if store_rows {
+                let read = self.batch.read(&[&by_row.part(0, stored_bytes(rows.len()))]).await?;
+                let bytes = read.part(0);
+                let value = |row: usize, second: usize| packed::get(bytes, number, row / 4 * 8 + second + row % 4);
+                found.by_row.extend((0..rows.len()).map(|row| (value(row, 0), value(row, 4).hi)));
+            }
+        }
+        let read = self.batch.read(&[&total.sums]).await?;
+        let sum = |index| packed::get(read.part(0), number, index);
+        found.sums = (0..X + columns).map(|slot| sum(packed::device_slot(slot))).collect();
+        found.centred = [sum(2), sum(3)];
+        Ok(found)
+    }
+}

@@ -1,0 +1,7 @@
+//! C = BXᵀ and D = Cy: fused into one pass over the rows, or with C stored.
+
+mod apply;
+mod explicit;
+mod fused;
+
+pub use explicit::StoredProjection;

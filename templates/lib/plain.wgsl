@@ -1,0 +1,62 @@
+// The `number` module for f32 and f64: four numbers at a time, one float each.
+// paired.wgsl exports the same names, so one template serves every number type.
+// naga_oil allows no alias in a module, so the float's width comes from the REAL define.
+
+struct Quad {
+    v: vec4<f#{REAL}>,
+}
+
+fn from_real(a: vec4<f#{REAL}>) -> Quad {
+    return Quad(a);
+}
+
+// a + b, rounded once.
+fn from_sum(a: vec4<f#{REAL}>, b: vec4<f#{REAL}>) -> Quad {
+    return Quad(a + b);
+}
+
+// The nearest plain floats, for comparisons.
+fn leading(a: Quad) -> vec4<f#{REAL}> {
+    return a.v;
+}
+
+fn zeros() -> Quad {
+    return Quad(vec4<f#{REAL}>());
+}
+
+fn ones() -> Quad {
+    return Quad(vec4<f#{REAL}>(1.0));
+}
+
+fn negate(a: Quad) -> Quad {
+    return Quad(-a.v);
+}
+
+fn add(a: Quad, b: Quad) -> Quad {
+    return Quad(a.v + b.v);
+}
+
+fn mul(a: Quad, b: Quad) -> Quad {
+    return Quad(a.v * b.v);
+}
+
+fn mul_add(sum: Quad, a: Quad, b: Quad) -> Quad {
+    return Quad(fma(a.v, b.v, sum.v));
+}
+
+// 1 / a in every lane, from the first lane. Vulkan promises only f32's
+// accuracy for a division, so one Newton step follows it.
+fn reciprocal(a: Quad) -> Quad {
+    let guess = f#{REAL}(1.0) / a.v.x;
+    return Quad(vec4(fma(guess, fma(-a.v.x, guess, f#{REAL}(1.0)), guess)));
+}
+
+fn choose(otherwise: Quad, when: Quad, mask: vec4<bool>) -> Quad {
+    return Quad(select(otherwise.v, when.v, mask));
+}
+
+// Lane `i` in every lane. Selects, because a run-time index can push a vector out of registers.
+fn lane(a: Quad, i: u32) -> Quad {
+    let pair = select(a.v.xy, a.v.zw, i >= 2u);
+    return Quad(vec4(select(pair.x, pair.y, (i & 1u) == 1u)));
+}
