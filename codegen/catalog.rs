@@ -111,6 +111,7 @@ pub struct Spec {
     pub number: Number,
     pub k_bucket: u32,
     pub shape: Shape,
+    x: Option<u32>,
 }
 
 impl Spec {
@@ -122,6 +123,10 @@ impl Spec {
     pub fn name(&self) -> String {
         let input = if self.input == self.number { String::new() } else { format!("{}_to_", self.input.name()) };
         let bucket = if self.k_bucket == ANY { "any".to_owned() } else { format!("k{}", self.k_bucket) };
+        let bucket = match self.x {
+            Some(x) => format!("{bucket}_x{x}"),
+            None => bucket,
+        };
         format!("{}_{input}{}_{bucket}_w{}", self.file.replace('/', "_"), self.number.name(), self.shape.size)
     }
 }
@@ -131,12 +136,44 @@ pub fn catalog(full_grid: bool) -> Vec<Spec> {
     let mut names = std::collections::HashSet::new();
     for &(Template { file, kernel, shape, grid }, types, buckets, sizes) in ENTRIES {
         for &(input, number) in types {
-            let extra = if full_grid && !number.is_paired() { grid } else { &[] };
+            let extra = if full_grid && grid.is_empty() && !number.is_paired() { grid } else { &[] };
             for &k_bucket in buckets {
                 for &size in sizes.iter().chain(extra) {
-                    let shape = shape(Point { input, number, k_bucket, size });
-                    let spec = Spec { file, kernel, input, number, k_bucket, shape };
+                    let shape = shape(Point { input, number, k_bucket, size, x: 0 });
+                    let spec = Spec { file, kernel, input, number, k_bucket, shape, x: None };
                     // Two requested sizes can round to the same workgroup.
+                    if names.insert(spec.name()) {
+                        specs.push(spec);
+                    }
+                }
+            }
+        }
+    }
+    if full_grid {
+        let f32_x: Vec<u32> =
+            vec![0, 1, 8, 9, 12, 13, 16, 20, 24, 25, 28, 29, 140, 141, 156, 157, 536, 537, 540, 668, 669];
+        let wide_x: Vec<u32> = vec![264, 265, 269, 280, 281, 285, 413, 793];
+        let small: Vec<u32> = vec![16, 17, 20, 21, 24, 25, 28, 29, 81, 89, 149, 528, 529, 537];
+        let f64_x: Vec<u32> = vec![16, 18, 20, 22, 30, 48, 49, 56, 57, 528];
+        for (number, k_bucket, sizes, xs) in [
+            (F32, 32, &[96, 128, 192][..], &small),
+            (F32, 64, &[128, 160, 192], &small),
+            (F32, 128, &[160, 288, 448], &f32_x),
+            (F32, 256, &[128, 192, 288], &f32_x),
+            (F32, ANY, &[256], &f32_x),
+            (F32, ANY, &[128], &wide_x),
+            (F32, 256, &[96, 160], &wide_x),
+            (F32, 128, &[96, 160, 224], &wide_x),
+            (F32, 64, &[64, 128], &wide_x),
+            (F64, 16, &[64, 128], &f64_x),
+            (F64, 32, &[64, 128], &f64_x),
+            (F64, 256, &[128, 256], &f64_x),
+        ] {
+            for &x in xs {
+                for &size in sizes {
+                    let shape = gram::tiles(Point { input: number, number, k_bucket, size, x });
+                    let spec =
+                        Spec { file: "gram/tiles", kernel: "gram", input: number, number, k_bucket, shape, x: Some(x) };
                     if names.insert(spec.name()) {
                         specs.push(spec);
                     }

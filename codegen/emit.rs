@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::axes::fingerprint;
 use super::reflect::{Binding, Kind, Struct};
 use super::{Built, Failure};
 
@@ -44,7 +45,7 @@ fn entry(Built { spec, name, reflection, .. }: &Built) -> String {
     )
 }
 
-/// The `Kernel` enum, and for each kernel a module with its uniforms and bindings.
+/// The `Kernel` enum, a hash of all the shaders, and for each kernel a module with its uniforms and bindings.
 pub fn interfaces(built: &[Built]) -> Result<String, Failure> {
     let mut kernels: BTreeMap<&str, BTreeMap<u32, &Binding>> = BTreeMap::new();
     let mut shared: BTreeMap<&str, &Struct> = BTreeMap::new();
@@ -67,6 +68,8 @@ pub fn interfaces(built: &[Built]) -> Result<String, Failure> {
     let names: Vec<String> = kernels.keys().map(|kernel| camel_case(kernel)).collect();
     let mut code =
         format!("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Kernel {{ {} }}\n", names.join(", "));
+    let hashes: Vec<u8> = built.iter().flat_map(|variant| fingerprint(variant.wgsl.as_bytes()).to_le_bytes()).collect();
+    code += &format!("pub const SHADER_HASH: u64 = {};\n", fingerprint(&hashes));
     code.extend(shared.values().map(|uniform| pod(uniform)));
     code.extend(kernels.iter().map(|(kernel, bindings)| module(kernel, bindings)));
     Ok(code)

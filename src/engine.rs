@@ -8,19 +8,26 @@ use futures_lite::future::block_on;
 use crate::fit::{self, Fit, Gram, Options, Place};
 use crate::gpu::{Gpu, Pending, Workers, adapter};
 use crate::matrix::{Design, Matrix};
-use crate::{Error, Result};
+use crate::{Error, Number, Result};
 
-/// The work, as n·k·(k + 64), that the CPU does while a device is opened and its
-/// kernels compiled, and while an open one makes a round trip.
-const WORTH_OPENING: f64 = 5e10;
-const WORTH_SENDING: f64 = 5e7;
+/// Whether a fit of data in host memory would end sooner on a GPU than on this many threads.
+///
+/// The rates are round figures from docs/benchmarks.md, on the cautious side for the GPU,
+/// whose kernels are hidden behind the upload.
+pub(crate) fn gpu_is_faster(rows: usize, columns: usize, stored: Number, threads: usize, is_open: bool) -> bool {
+    let bytes = rows as f64 * columns as f64 * stored.quad_bytes() as f64 / 4.0;
+    let on_cpu = bytes * (columns + 64) as f64 / 2e11 / threads as f64;
+    // Opening includes compiling the first kernels.
+    let start = if is_open { 5e-4 } else { 1.0 };
+    start + bytes / 2e10 < on_cpu
+}
 
 /// Where an [`Engine`] runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// A hardware GPU for large problems, opened when the first arrives. The CPU for small
-    /// ones, where there is no such GPU, and for a precision that it lacks.
+    /// A hardware GPU where that is faster, counting the time to open it. The CPU otherwise,
+    /// where there is no such GPU, and for a precision that it lacks.
     #[default]
     Auto,
     /// The CPU engine.
@@ -60,9 +67,11 @@ impl Router {
 
     fn place(&self, design: &Design, options: &Options) -> Place {
         let may_leave = self.auto && design.host().is_some() && options.pins.is_empty();
-        let work = design.rows() as f64 * design.columns() as f64 * (design.columns() + 64) as f64;
-        let small = work < if self.gpu.get().is_some() { WORTH_SENDING } else { WORTH_OPENING };
-        Place { gpu: if may_leave && small { None } else { self.gpu().cloned() }, may_leave }
+        // Asking rayon would start its threads, which a small fit never needs.
+        let threads = || std::thread::available_parallelism().map_or(1, usize::from);
+        let stays = may_leave
+            && !gpu_is_faster(design.rows(), design.columns(), design.number(), threads(), self.gpu.get().is_some());
+        Place { gpu: if stays { None } else { self.gpu().cloned() }, may_leave }
     }
 
     async fn fit(&self, x: &Matrix<'_>, y: &Matrix<'_>, options: &Options) -> Result<Fit> {
@@ -85,10 +94,14 @@ impl Engine {
 
     /// An engine on the caller's own device, whose buffers it can then fit in place.
     ///
-    /// It uses `SHADER_F64`, `SHADER_INT64` and `TIMESTAMP_QUERY` if the device has them,
+    /// It uses `SHADER_F64`, `SHADER_INT64`, `TIMESTAMP_QUERY` and `PIPELINE_CACHE` if the device has them,
     /// and leaves the device's error handlers alone.
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        Self::with(Some(Arc::new(Gpu::new(device.clone(), queue.clone()))).into(), false, false)
+        Self::on(Gpu::new(device.clone(), queue.clone()))
+    }
+
+    pub(crate) fn on(gpu: Gpu) -> Self {
+        Self::with(Some(Arc::new(gpu)).into(), false, false)
     }
 
     fn open(device: Device, portable: bool) -> Result<Self> {
@@ -101,8 +114,7 @@ impl Engine {
         let adapters = block_on(adapter::adapters());
         let missing =
             if adapters.is_empty() { Error::NoAdapter } else { Error::NoSuchAdapter { index, count: adapters.len() } };
-        let gpu = block_on(adapter::open(adapters.get(index).ok_or(missing)?, portable))?;
-        Ok(Self::with(Some(Arc::new(gpu)).into(), false, portable))
+        block_on(adapter::open(adapters.get(index).ok_or(missing)?, portable)).map(Self::on)
     }
 
     fn with(gpu: OnceLock<Option<Arc<Gpu>>>, auto: bool, portable: bool) -> Self {
@@ -112,6 +124,10 @@ impl Engine {
     /// The device and queue with which to make buffers for this engine, or `None` if it has only the CPU.
     pub fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
         self.router.gpu().map(|gpu| (&gpu.device, &gpu.queue))
+    }
+
+    pub(crate) fn gpu(&self) -> Result<&Gpu> {
+        self.router.gpu().map(|gpu| &**gpu).ok_or(Error::NoAdapter)
     }
 
     /// Fits y on the columns of X, and blocks until it is done.

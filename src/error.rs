@@ -51,6 +51,8 @@ pub enum Error {
     OutOfMemory,
     #[error("the device failed: {message}")]
     Device { message: String },
+    #[error("the tuning is in use, but could not be kept in {}: {reason}", path.display())]
+    Cache { path: std::path::PathBuf, reason: String },
     #[error("this handle has already given its result")]
     Taken,
 }

@@ -35,6 +35,10 @@ mod matrix;
 mod moments;
 mod stage;
 mod stats;
+#[cfg(test)]
+#[path = "../tests/library/mod.rs"]
+mod tests;
+mod tune;
 
 pub use adapters::{Adapter, adapters};
 pub use engine::{Device, Engine};
@@ -45,4 +49,9 @@ pub use fit::{
 pub use gpu::Pending;
 pub use kernel::{KernelRun, MAX_COLUMNS, Number, Variant};
 pub use matrix::{Matrix, Values};
+pub use tune::Timing;
 pub use wgpu;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryManual;

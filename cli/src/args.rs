@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use olsgpu::{Device, Precision};
+use olsgpu::{Device, Engine, Precision};
 
 /// Ordinary least squares on any GPU.
 #[derive(Parser)]
@@ -25,6 +25,8 @@ pub enum Command {
         /// A variant from the list
         name: Option<String>,
     },
+    /// Time the variants on an adapter and keep the winners
+    Tune(EngineArgs),
 }
 
 #[derive(clap::Args)]
@@ -33,12 +35,8 @@ pub struct FitArgs {
     pub data: PathBuf,
     /// Such as "y ~ a + b", or "y ~ 0 + a" for no intercept
     pub formula: String,
-    /// auto, cpu, gpu, or an index from `olsgpu devices`
-    #[arg(long, default_value = "auto", value_parser = device)]
-    pub device: Device,
-    /// Ask the adapter only for what WebGPU guarantees: default limits and no f64
-    #[arg(long)]
-    pub portable: bool,
+    #[command(flatten)]
+    pub engine: EngineArgs,
     /// The arithmetic to work in; auto aims at 10 correct digits
     #[arg(long, default_value = "auto", value_parser = precision())]
     pub precision: Precision,
@@ -48,6 +46,22 @@ pub struct FitArgs {
     /// Print each kernel variant that ran and its time, on standard error
     #[arg(long)]
     pub profile: bool,
+}
+
+#[derive(clap::Args)]
+pub struct EngineArgs {
+    /// auto, cpu, gpu, or an index from `olsgpu devices`
+    #[arg(long, default_value = "auto", value_parser = device)]
+    device: Device,
+    /// Ask the adapter only for what WebGPU guarantees: default limits and no f64
+    #[arg(long)]
+    portable: bool,
+}
+
+impl EngineArgs {
+    pub fn open(&self) -> olsgpu::Result<Engine> {
+        if self.portable { Engine::portable(self.device) } else { Engine::new(self.device) }
+    }
 }
 
 fn device(text: &str) -> Result<Device, &'static str> {

@@ -1,6 +1,6 @@
 //! `olsgpu fit`: from a file and a formula to a report.
 
-use olsgpu::{Engine, Matrix, Options};
+use olsgpu::{Matrix, Options};
 
 use crate::args::FitArgs;
 use crate::error::Error;
@@ -23,8 +23,7 @@ pub fn run(args: &FitArgs) -> Result<String, Error> {
         .names(names.iter().copied())
         .precision(args.precision)
         .profile(args.profile);
-    let engine = if args.portable { Engine::portable(args.device) } else { Engine::new(args.device) }?;
-    let fit = engine.fit(&x, &y, &options)?;
+    let fit = args.engine.open()?.fit(&x, &y, &options)?;
 
     for warning in fit.warnings() {
         note(format_args!("warning: {warning}"));

@@ -19,6 +19,11 @@ fn run(command: Command) -> Result<String, Error> {
     match command {
         Command::Fit(args) => fit::run(&args),
         Command::Devices => Ok(report::devices(&olsgpu::adapters())),
+        Command::Tune(args) => {
+            let engine = args.open()?;
+            note("timing the variants, which takes about a minute on a GPU");
+            Ok(report::timings(&engine.tune()?))
+        }
         Command::Kernels { name: None } => Ok(report::kernels()),
         Command::Kernels { name: Some(name) } => Ok(olsgpu::Variant::named(&name)?.wgsl().to_owned()),
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use csv::{ByteRecord, ReaderBuilder, Trim};
+use csv::{ByteRecord, ReaderBuilder, Terminator, Trim};
 
 use crate::error::Error;
 
@@ -33,10 +33,14 @@ pub fn read(path: &Path, wanted: &[&str]) -> Result<Table, Error> {
 
 fn parse(source: impl Read, wanted: &[&str]) -> Result<Table, String> {
     let mut source = BufReader::new(source);
-    let delimiter = delimiter(source.fill_buf().map_err(|error| error.to_string())?)?;
+    let start = source.fill_buf().map_err(|error| error.to_string())?;
+    let delimiter = delimiter(start)?;
+    // Ending records at the LF of a CRLF keeps the line count right, and trimming removes the CR.
+    let terminator = if start.contains(&b'\n') { Terminator::Any(b'\n') } else { Terminator::CRLF };
     let ending = format!("\n{END}\n");
     let mut reader = ReaderBuilder::new()
         .delimiter(delimiter)
+        .terminator(terminator)
         .has_headers(false)
         .flexible(true)
         .trim(Trim::All)
@@ -46,10 +50,9 @@ fn parse(source: impl Read, wanted: &[&str]) -> Result<Table, String> {
     let mut next = |record: &mut ByteRecord| -> Result<Option<u64>, String> {
         let more = reader.read_byte_record(record).map_err(|error| error.to_string())?;
         let last = record.iter().next_back().unwrap_or_default();
-        // The reader's own count is of line feeds consumed: the record's, unless it ended in CR.
+        // Counted back from the record's end, since its start includes any blank lines before it.
         let inside = record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
-        let line =
-            record.position().map_or(0, |start| start.line()).max(reader.position().line().saturating_sub(inside + 1));
+        let line = reader.position().line().saturating_sub(inside + 1).max(reader.position().record());
         match last.strip_suffix(END.as_bytes()) {
             _ if !more => Ok(None),
             Some([]) if record.len() == 1 => Ok(None),

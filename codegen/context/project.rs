@@ -47,10 +47,10 @@ pub fn explicit(point: Point) -> Shape {
         _ => 1,
     };
     let outputs = if point.blocked() { registers * (point.size / 32).max(4) } else { point.k_bucket / 4 };
-    // As many invocations share four rows as keep the staged tile within 8 KiB of f32.
     let lanes = outputs.div_ceil(registers).max(point.size / 128).min(outputs);
     let (quads, slots) = (outputs / lanes, point.size / lanes);
-    let depth = (128 / slots).clamp(1, outputs.min(4));
+    // About 8 KiB are staged at a time.
+    let depth = (2048 / point.number.quad_bytes() as u32 / slots).clamp(1, outputs.min(4));
     let unroll = if point.number.is_paired() { 1 } else { 4 };
     let capacity = (4 * depth * (slots + 1)).max(point.size);
     let tiling = Tiling { rows: 4 * slots, columns: 4 * outputs, ..Tiling::default() };

@@ -4,7 +4,6 @@
 use rayon::prelude::*;
 
 use super::real::{Real, add_multiple, vectorised};
-use crate::kernel::Number;
 use crate::moments::{Pivots, Swept, Symmetric, Wide};
 
 const PANEL: usize = 32;
@@ -30,11 +29,11 @@ impl<R: Real> Step<R> {
     }
 }
 
-pub fn sweep(sums: &Symmetric, number: Number, pivots: &Pivots) -> Swept {
-    if number == Number::F64x2 { sweep_in::<Wide>(sums, pivots, true) } else { sweep_in::<f64>(sums, pivots, false) }
+pub fn sweep(sums: &Symmetric, pivots: &Pivots) -> Swept {
+    if sums.lo.is_empty() { sweep_in::<f64>(sums, pivots) } else { sweep_in::<Wide>(sums, pivots) }
 }
 
-fn sweep_in<R: Real>(sums: &Symmetric, pivots: &Pivots, extended: bool) -> Swept {
+fn sweep_in<R: Real>(sums: &Symmetric, pivots: &Pivots) -> Swept {
     let order = sums.order;
     let mut rows: Vec<Vec<R>> = (0..order).map(|i| (i..order).map(|j| R::narrowed(sums.get(i, j))).collect()).collect();
     let mut kept = vec![false; order];
@@ -54,7 +53,7 @@ fn sweep_in<R: Real>(sums: &Symmetric, pivots: &Pivots, extended: bool) -> Swept
         }
         rows.par_iter_mut().enumerate().with_min_len(64).for_each(|(i, row)| replay(&steps, i, i, row));
     }
-    let mut matrix = Symmetric::zeros(order, extended);
+    let mut matrix = Symmetric::zeros(order, !sums.lo.is_empty());
     for (i, row) in rows.into_iter().enumerate() {
         (i..).zip(row).for_each(|(j, value)| matrix.set(i, j, value.into()));
     }

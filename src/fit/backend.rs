@@ -7,8 +7,8 @@ use super::{Options, Precision};
 use crate::gpu::Gpu;
 use crate::kernel::{KernelRun, Number};
 use crate::matrix::Design;
-use crate::moments::{Arithmetic, Frame, Line, Moments, Pivots, Range, Residuals, Swept, Weights, Y, probe};
-use crate::stage::Stages;
+use crate::moments::{Arithmetic, Frame, Line, Moments, Pivots, Range, Residuals, Swept, Symmetric, Weights, Y, probe};
+use crate::stage::{self, Stages};
 use crate::{Error, Result, cpu};
 
 /// Where work ran.
@@ -41,9 +41,22 @@ pub struct Place {
     pub may_leave: bool,
 }
 
+/// ZᵀZ, where it was summed.
+#[derive(Clone)]
+pub enum Sums {
+    Gpu(stage::Sums),
+    Cpu(Symmetric),
+}
+
+pub struct Summed {
+    pub moments: Moments,
+    pub sums: Sums,
+    pub swept: Option<Swept>,
+}
+
 pub struct Backend<'a> {
     place: &'a Place,
-    pub stages: Option<Stages<'a>>,
+    stages: Option<Stages<'a>>,
     /// Whether the last arithmetic chosen was the CPU's, though there is a GPU.
     left: bool,
 }
@@ -61,7 +74,7 @@ impl<'a> Backend<'a> {
         Self { place, stages, left: false }
     }
 
-    fn gpu(&mut self) -> Option<&mut Stages<'a>> {
+    pub fn gpu(&mut self) -> Option<&mut Stages<'a>> {
         self.stages.as_mut().filter(|_| !self.left)
     }
 
@@ -127,30 +140,28 @@ impl<'a> Backend<'a> {
         frame: Option<Frame>,
         arithmetic: Arithmetic,
         sweep: bool,
-    ) -> Result<(Moments, Option<Swept>)> {
+    ) -> Result<Summed> {
         let frame = frame.or_else(|| probe::sampled_frame(design));
         if let Some(stages) = self.gpu() {
-            return stages.gram(design, frame.as_ref(), arithmetic, sweep).await;
+            let (moments, sums, swept) = stages.gram(design, frame.as_ref(), arithmetic, sweep).await?;
+            return Ok(Summed { moments, sums: Sums::Gpu(sums), swept });
         }
         let frame = frame.ok_or(ON_DEVICE)?;
         let (sums, rounding) = cpu::gram(host_data(design, &frame)?, arithmetic);
-        let moments = Moments {
-            sums,
-            frame,
-            rows: design.rows() as u64,
-            intercept: design.intercept,
-            stored: design.x.number(),
-            arithmetic,
-            rounding,
-        };
-        let swept = sweep.then(|| cpu::sweep(&moments.sums, arithmetic.wide, &moments.pivots()));
-        Ok((moments, swept))
+        let moments = Moments::new(design, frame, arithmetic, rounding, |i, j| sums.get(i, j));
+        let swept = sweep.then(|| cpu::sweep(&sums, &moments.pivots()));
+        Ok(Summed { moments, sums: Sums::Cpu(sums), swept })
     }
 
-    pub async fn sweep(&mut self, moments: &Moments, pivots: &Pivots) -> Result<Swept> {
-        match self.gpu() {
-            Some(stages) => stages.sweep(moments, moments.arithmetic.wide, pivots).await,
-            None => Ok(cpu::sweep(&moments.sums, moments.arithmetic.wide, pivots)),
+    /// The stages for a result that is on the GPU.
+    pub fn stages(&mut self) -> &mut Stages<'a> {
+        self.stages.as_mut().expect("later stages run where the earlier ones did")
+    }
+
+    pub async fn sweep(&mut self, sums: &Sums, pivots: &Pivots) -> Result<Swept> {
+        match sums {
+            Sums::Gpu(sums) => self.stages().sweep(sums, pivots).await,
+            Sums::Cpu(sums) => Ok(cpu::sweep(sums, pivots)),
         }
     }
 

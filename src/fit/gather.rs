@@ -1,10 +1,10 @@
 //! Sums the moments, and sums them again if the sampled frame turns out not to suit the data.
 
-use super::backend::Backend;
+use super::backend::{Backend, Summed};
 use super::options::Names;
 use crate::Result;
 use crate::matrix::Design;
-use crate::moments::{Arithmetic, Frame, Moments, Swept, Y};
+use crate::moments::{Arithmetic, Frame, Moments, Y};
 
 /// What is known of the frame, from one attempt to the next.
 #[derive(Default)]
@@ -23,22 +23,22 @@ impl Framing {
         names: &Names,
         arithmetic: Arithmetic,
         sweep: bool,
-    ) -> Result<(Moments, Option<Swept>)> {
+    ) -> Result<Summed> {
         let mut summed = backend.gram(design, self.next.take(), arithmetic, sweep).await?;
-        let moments = &summed.0;
+        let moments = &summed.moments;
         if !self.scanned && !(Y..moments.slots()).all(|slot| moments.in_range(slot)) {
             let ranges = backend.exact_ranges(design, names).await?;
             self.scanned = true;
             let constant = |slot: usize| moments.diagonal(slot) == 0.0 && ranges[slot - Y].low == ranges[slot - Y].high;
             if !(Y..moments.slots()).all(|slot| moments.in_range(slot) || constant(slot)) {
                 let exact = Frame {
-                    tied: moments.frame.tied.clone(),
+                    ties: moments.frame.ties.clone(),
                     ..Frame::from_ranges(&ranges, design.intercept, design.number())
                 };
                 summed = backend.gram(design, Some(exact), arithmetic, sweep).await?;
             }
         }
-        self.next = Some(summed.0.frame.clone());
+        self.next = Some(summed.moments.frame.clone());
         Ok(summed)
     }
 

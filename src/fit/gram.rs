@@ -1,8 +1,10 @@
 //! The first stage on its own: A = XᵀX.
 
+use std::fmt;
+
 use futures_lite::future::block_on;
 
-use super::backend::Backend;
+use super::backend::{Backend, Summed, Sums};
 use super::gather::Framing;
 use super::system::{System, term_slots};
 use super::{Inverse, Options, Place, Precision, Record, enough_rows, policy, rank};
@@ -15,9 +17,10 @@ use crate::moments::{Moments, ONES, Wide};
 ///
 /// It holds the sums about a shift, so [`invert`](Self::invert) keeps digits that
 /// inverting [`to_vec`](Self::to_vec) would lose. Later stages run on the same device with the same options.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Gram {
     moments: Moments,
+    sums: Sums,
     record: Record,
 }
 
@@ -29,9 +32,10 @@ impl Gram {
         let arithmetic = policy::start(&mut backend, design, options.precision, Precision::Double).await?;
         let mut framing = Framing::default();
         loop {
-            let (moments, _) = framing.gather(&mut backend, design, &options.names, arithmetic, false).await?;
+            let Summed { moments, sums, .. } =
+                framing.gather(&mut backend, design, &options.names, arithmetic, false).await?;
             if !framing.recentre(&moments, design) {
-                return Ok(Self { moments, record: Record::new(&backend, options) });
+                return Ok(Self { moments, sums, record: Record::new(&backend, options) });
             }
         }
     }
@@ -41,9 +45,13 @@ impl Gram {
         term_slots(&self.moments).count()
     }
 
-    /// The entries by rows, in the data's units. One beyond the range of f64 is infinite or zero.
-    pub fn to_vec(&self) -> Vec<f64> {
-        let Moments { sums, frame, .. } = &self.moments;
+    /// Copies the entries to the host, by rows and in the data's units. One beyond the range of f64 is infinite or zero.
+    pub fn to_vec(&self) -> Result<Vec<f64>> {
+        let sums = match &self.sums {
+            Sums::Gpu(sums) => &block_on(self.record.backend().stages().read_sums(sums))?,
+            Sums::Cpu(sums) => sums,
+        };
+        let frame = &self.moments.frame;
         let entry = |i: usize, j: usize| {
             let (a, b) = (Wide::from(frame.centres[i]), Wide::from(frame.centres[j]));
             let unshifted =
@@ -51,7 +59,7 @@ impl Gram {
             unshifted.hi / frame.scales[i] / frame.scales[j]
         };
         let slots = term_slots(&self.moments);
-        slots.clone().flat_map(|i| slots.clone().map(move |j| entry(i.min(j), i.max(j)))).collect()
+        Ok(slots.clone().flat_map(|i| slots.clone().map(move |j| entry(i.min(j), i.max(j)))).collect())
     }
 
     /// The second stage: B = A⁻¹ by Gauss-Jordan elimination, leaving out collinear columns.
@@ -59,8 +67,8 @@ impl Gram {
         enough_rows(self.moments.rows, self.order())?;
         block_on(async {
             let mut backend = self.record.backend();
-            let swept = backend.sweep(&self.moments, &self.moments.pivots()).await?;
-            let swept = rank::resolve(&mut backend, &self.moments, swept).await?;
+            let swept = backend.sweep(&self.sums, &self.moments.pivots()).await?;
+            let swept = rank::resolve(&mut backend, &self.moments, &self.sums, swept).await?;
             Inverse::new(System::new(self.moments.clone(), swept), Record::new(&backend, &self.record.options))
         })
     }
@@ -68,5 +76,11 @@ impl Gram {
     /// The variants that made it.
     pub fn kernels(&self) -> &[KernelRun] {
         &self.record.kernels
+    }
+}
+
+impl fmt::Debug for Gram {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gram").field("order", &self.order()).field("record", &self.record).finish_non_exhaustive()
     }
 }

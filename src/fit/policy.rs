@@ -1,6 +1,6 @@
 //! The precision policy: start cheaply, estimate the digits, and refine or repeat wider where they fall short.
 
-use super::backend::Backend;
+use super::backend::{Backend, Summed};
 use super::gather::Framing;
 use super::solution::Solution;
 use super::system::System;
@@ -68,7 +68,7 @@ pub async fn solve(backend: &mut Backend<'_>, design: &Design<'_>, options: &Opt
             Precision::Single => aim(Number::F32),
             _ => aim(Number::F64),
         };
-        let (moments, swept) = framing.gather(backend, design, &options.names, arithmetic, true).await?;
+        let Summed { moments, sums, swept } = framing.gather(backend, design, &options.names, arithmetic, true).await?;
         let swept = swept.expect("a sweep was asked for");
 
         // A poor shift makes a sound column look collinear, and so does coarse arithmetic.
@@ -83,7 +83,7 @@ pub async fn solve(backend: &mut Backend<'_>, design: &Design<'_>, options: &Opt
                 continue;
             }
         }
-        let swept = rank::resolve(backend, &moments, swept).await?;
+        let swept = rank::resolve(backend, &moments, &sums, swept).await?;
         let system = System::new(moments, swept);
 
         // Refinement mends the coefficients but not B, on which the standard errors rest.

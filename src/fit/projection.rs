@@ -55,7 +55,7 @@ impl Inverse {
         block_on(async {
             let mut backend = self.record.backend();
             backend.exact_ranges(&design, &self.record.options.names).await?;
-            let stored = match &mut backend.stages {
+            let stored = match backend.gpu() {
                 Some(stages) => Stored::Gpu(stages.project(&design, &weights).await?),
                 None => Stored::Cpu(cpu::project(host_data(&design, &frame)?, &weights)),
             };
@@ -82,12 +82,11 @@ impl Projection {
             let mut backend = record.backend();
             let ranges = backend.exact_ranges(&design, &Names::of_response()).await?;
             let frame = Frame::from_ranges(&ranges, design.intercept, design.number());
-            let mut product = match (&self.stored, &mut backend.stages) {
-                (Stored::Gpu(stored), Some(stages)) => {
-                    stages.apply(stored, &design, &frame, system.moments.arithmetic.wide).await?
+            let mut product = match &self.stored {
+                Stored::Gpu(stored) => {
+                    backend.stages().apply(stored, &design, &frame, system.moments.arithmetic.wide).await?
                 }
-                (Stored::Cpu(stored), _) => stored.apply(host_data(&design, &frame)?),
-                (Stored::Gpu(_), None) => unreachable!("the stages after B run where B was made"),
+                Stored::Cpu(stored) => stored.apply(host_data(&design, &frame)?),
             };
             // C takes a constant to the intercept alone, so y's shift comes back there.
             product[ONES] = product[ONES] + frame.centres[Y].into();
@@ -116,10 +115,9 @@ impl Projection {
                 entries[term * self.rows + row] = value * moments.frame.scales[slot];
             }
         };
-        match (&self.stored, &mut self.inverse.record.backend().stages) {
-            (Stored::Gpu(stored), Some(stages)) => block_on(stages.read_projection(stored, each))?,
-            (Stored::Cpu(stored), _) => stored.read(each),
-            (Stored::Gpu(_), None) => unreachable!("the stages after B run where B was made"),
+        match &self.stored {
+            Stored::Gpu(stored) => block_on(self.inverse.record.backend().stages().read_projection(stored, each))?,
+            Stored::Cpu(stored) => stored.read(each),
         }
         Ok(entries)
     }

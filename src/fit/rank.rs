@@ -4,7 +4,7 @@
 //! a small column that is the difference of large ones, whose rounding it inherits.
 //! B shows those afterwards: 1/Bᵢᵢ is what all the other columns leave of column i.
 
-use super::backend::Backend;
+use super::backend::{Backend, Sums};
 use crate::Result;
 use crate::moments::{Moments, Pivots, Swept, X, input_rounding};
 
@@ -28,7 +28,7 @@ pub fn judged<'a>(moments: &'a Moments, swept: &'a Swept) -> impl Iterator<Item 
 }
 
 /// Leaves out the last column of each hidden dependence, found by bisection.
-pub async fn resolve(backend: &mut Backend<'_>, moments: &Moments, mut swept: Swept) -> Result<Swept> {
+pub async fn resolve(backend: &mut Backend<'_>, moments: &Moments, sums: &Sums, mut swept: Swept) -> Result<Swept> {
     let mut pivots = moments.pivots();
     // The slots before `sound` hide no dependence, and those before `unsound` do.
     let mut sound = X;
@@ -38,7 +38,7 @@ pub async fn resolve(backend: &mut Backend<'_>, moments: &Moments, mut swept: Sw
             let middle = sound.midpoint(unsound);
             let mut first = pivots.clone();
             first.noise[middle..].fill(Pivots::BARRED);
-            if hides_dependence(moments, &backend.sweep(moments, &first).await?) {
+            if hides_dependence(moments, &backend.sweep(sums, &first).await?) {
                 unsound = middle
             } else {
                 sound = middle
@@ -46,7 +46,7 @@ pub async fn resolve(backend: &mut Backend<'_>, moments: &Moments, mut swept: Sw
         }
         pivots.noise[sound] = Pivots::BARRED;
         sound = unsound;
-        swept = backend.sweep(moments, &pivots).await?;
+        swept = backend.sweep(sums, &pivots).await?;
     }
     Ok(swept)
 }

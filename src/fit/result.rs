@@ -51,7 +51,7 @@ impl Fit {
         let (system, options) = (&*inverse.system, &inverse.record.options);
         let centred = system.moments.intercept || system.spans_constant();
         let rss = if solution.exact || solution.rss.hi < 0.0 { Wide::ZERO } else { solution.rss };
-        let tss = if centred { solution.tss } else { system.moments.sums.get(Y, Y) };
+        let tss = if centred { solution.tss } else { system.moments.squares[Y] };
         let df_resid = system.moments.rows.saturating_sub(system.kept().count() as u64);
 
         let (mut coefficients, mut std_errors) = (Vec::new(), Vec::new());

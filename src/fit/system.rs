@@ -10,7 +10,7 @@ use crate::moments::{Moments, ONES, Rounding, Swept, Wide, X, Y};
 pub struct Norms {
     pub euclidean: f64,
     largest: f64,
-    /// The sum over the tied columns.
+    /// The sum, as far as the columns are tied.
     tied: f64,
 }
 
@@ -28,7 +28,7 @@ pub struct System {
     pub swept: Swept,
     /// √Mᵢᵢ.
     pub lengths: Vec<f64>,
-    /// The same for tied columns, and zero for the rest.
+    /// The same, scaled down as far as the column's values are distinct.
     tied_lengths: Vec<f64>,
     /// The row of B for the intercept of the unshifted model.
     intercept_row: Vec<Wide>,
@@ -47,11 +47,10 @@ impl System {
     pub fn new(moments: Moments, swept: Swept) -> Self {
         let slots = 0..moments.slots();
         let lengths: Vec<f64> = slots.clone().map(|slot| moments.diagonal(slot).sqrt()).collect();
-        let any_tied = moments.frame.tied.contains(&true);
-        let tied_lengths = slots
-            .clone()
-            .map(|slot| if moments.frame.tied[slot] || (any_tied && slot == ONES) { lengths[slot] } else { 0.0 })
-            .collect();
+        // Errors between two columns average out over their pairs of distinct values.
+        let any_tied = moments.frame.ties.iter().any(|&ties| ties > 0.0);
+        let ties = |slot: usize| if slot == ONES && any_tied { 1.0 } else { (2.0 * moments.frame.ties[slot]).min(1.0) };
+        let tied_lengths = slots.clone().map(|slot| lengths[slot] * ties(slot).sqrt()).collect();
         let variances =
             slots.clone().map(|slot| if swept.kept[slot] { -swept.matrix.get(slot, slot).hi } else { 0.0 }).collect();
         let mut system =
@@ -160,7 +159,7 @@ impl System {
 
     /// The mean of the framed response.
     pub fn mean_y(&self) -> Wide {
-        self.moments.sums.get(ONES, Y) / (self.moments.rows as f64).into()
+        self.moments.totals[Y] / (self.moments.rows as f64).into()
     }
 }
 

@@ -41,7 +41,11 @@ pub async fn open(adapter: &Adapter, portable: bool) -> Result<Gpu> {
         (Features::empty(), Limits::default().or_worse_values_from(&adapter.limits()))
     } else {
         (
-            adapter.features() & (Features::SHADER_F64 | Features::SHADER_INT64 | Features::TIMESTAMP_QUERY),
+            adapter.features()
+                & (Features::SHADER_F64
+                    | Features::SHADER_INT64
+                    | Features::TIMESTAMP_QUERY
+                    | Features::PIPELINE_CACHE),
             adapter.limits(),
         )
     };

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::time::Instant;
 
 use wgpu::BufferUsages as Usage;
 
@@ -28,11 +29,17 @@ enum Step {
     Copy { from: Region, to: Region },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Clock {
+    Device,
+    Host,
+}
+
 /// The commands of one piece of work, and a log of the variants that it has run.
 pub struct Batch<'g> {
     pub gpu: &'g Gpu,
     steps: Vec<Step>,
-    profile: bool,
+    clock: Option<Clock>,
     pub(super) timers: Vec<Timer>,
     pub log: Vec<KernelRun>,
 }
@@ -65,8 +72,9 @@ impl Constants {
 
 impl<'g> Batch<'g> {
     pub fn new(gpu: &'g Gpu, profile: bool) -> Self {
-        let profile = profile && gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
-        Self { gpu, steps: Vec::new(), profile, timers: Vec::new(), log: Vec::new() }
+        let clock =
+            if gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) { Clock::Device } else { Clock::Host };
+        Self { gpu, steps: Vec::new(), clock: profile.then_some(clock), timers: Vec::new(), log: Vec::new() }
     }
 
     pub async fn dispatch<I: Interface<Region>>(
@@ -95,7 +103,16 @@ impl<'g> Batch<'g> {
         self.log[run].dispatches += 1;
         let pipeline = self.gpu.pipeline(variant).await?;
         let grid = grid.map(|count| u32::try_from(count).unwrap_or(u32::MAX));
-        self.steps.push(Step::Dispatch(Dispatch { pipeline, bindings, grid, run }));
+        let step = Step::Dispatch(Dispatch { pipeline, bindings, grid, run });
+        if self.clock != Some(Clock::Host) {
+            self.steps.push(step);
+            return Ok(());
+        }
+        self.finish().await?;
+        let start = Instant::now();
+        self.steps.push(step);
+        self.finish().await?;
+        *self.log[run].time.get_or_insert_default() += start.elapsed();
         Ok(())
     }
 
@@ -124,7 +141,11 @@ impl<'g> Batch<'g> {
         let arena = gpu
             .lease(Usage::UNIFORM | Usage::STORAGE | Usage::COPY_DST, constants.bytes.len().max(4096) as u64)
             .await?;
-        let timer = if self.profile && !runs.is_empty() { Some(Timer::new(gpu, runs).await?) } else { None };
+        let timer = if self.clock == Some(Clock::Device) && !runs.is_empty() {
+            Some(Timer::new(gpu, runs).await?)
+        } else {
+            None
+        };
         let commands = gpu.checked(|| encode(gpu, &steps, &constants, &arena.buffer, timer.as_ref())).await?;
         gpu.checked(|| {
             gpu.queue.write_buffer(&arena.buffer, 0, &constants.bytes);
@@ -133,6 +154,12 @@ impl<'g> Batch<'g> {
         .await?;
         self.timers.extend(timer);
         Ok(())
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        self.gpu.save_pipelines();
     }
 }
 

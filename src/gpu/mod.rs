@@ -2,6 +2,7 @@
 
 pub mod adapter;
 mod batch;
+mod cache;
 mod pipeline;
 mod pool;
 mod readback;
@@ -15,7 +16,9 @@ pub use upload::Ring;
 pub use workers::{Pending, Workers};
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -23,8 +26,11 @@ use futures_channel::oneshot;
 use futures_lite::future;
 use wgpu::ErrorFilter;
 
-use crate::kernel::{Facts, Number};
+use crate::kernel::{Facts, Number, Tuning};
 use crate::{Error, Result};
+use cache::Cache;
+
+const TUNING: &str = "tuning";
 
 /// One open device and everything that is kept for it.
 pub struct Gpu {
@@ -32,8 +38,12 @@ pub struct Gpu {
     pub queue: wgpu::Queue,
     pub facts: Facts,
     pub info: wgpu::AdapterInfo,
+    /// Whether wgpu keeps its run-time checks in every shader. Tests set it.
+    pub always_check: bool,
+    cache: Option<Cache>,
+    tuning: Mutex<Arc<Tuning>>,
     pipelines: pipeline::Pipelines,
-    pool: std::sync::Arc<pool::Pool>,
+    pool: Arc<pool::Pool>,
     staging: Mutex<Vec<upload::Slot>>,
     /// The number types that have been self-tested, and whether they passed.
     pub verdicts: Mutex<HashMap<Number, bool>>,
@@ -59,8 +69,20 @@ fn map(buffer: &wgpu::Buffer, mode: wgpu::MapMode) -> Mapping {
 
 impl Gpu {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self::with_cache(device, queue, cache::default_folder())
+    }
+
+    pub fn with_cache(device: wgpu::Device, queue: wgpu::Queue, folder: Option<PathBuf>) -> Self {
         let info = device.adapter_info();
+        let cache = folder.map(|folder| Cache::new(folder, &device));
+        let tuning = cache
+            .as_ref()
+            .and_then(|cache| cache.read(TUNING))
+            .map(|text| Tuning::from_text(&String::from_utf8_lossy(&text)));
         Self {
+            always_check: false,
+            tuning: Mutex::new(tuning.unwrap_or_default().into()),
+            cache,
             facts: Facts::new(device.features(), &device.limits(), info.device_type == wgpu::DeviceType::Cpu),
             queue,
             device,
@@ -72,9 +94,22 @@ impl Gpu {
         }
     }
 
+    pub fn tuning(&self) -> Arc<Tuning> {
+        lock(&self.tuning).clone()
+    }
+
+    /// It takes effect even if it cannot be saved.
+    pub fn set_tuning(&self, tuning: Tuning) -> Result<(), (PathBuf, io::Error)> {
+        let text = tuning.to_text();
+        *lock(&self.tuning) = tuning.into();
+        self.cache
+            .as_ref()
+            .map_or(Ok(()), |cache| cache.write(TUNING, text.as_bytes()).map_err(|error| (cache.path(TUNING), error)))
+    }
+
     /// Runs wgpu calls so that their errors come back here, and never reach the
     /// handlers of a device that belongs to the caller.
-    async fn checked<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+    pub async fn checked<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
         let [internal, validation, memory] = [ErrorFilter::Internal, ErrorFilter::Validation, ErrorFilter::OutOfMemory]
             .map(|filter| self.device.push_error_scope(filter));
         let value = calls();

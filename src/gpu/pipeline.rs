@@ -1,13 +1,14 @@
-//! Compiles each variant on first use.
+//! Compiles each variant on first use, and keeps the driver's code on disk.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use wgpu::BufferBindingType;
 
 use super::{Gpu, lock};
 use crate::Result;
-use crate::kernel::{Access, Variant};
+use crate::kernel::{Access, Kernel, Variant};
 
 #[derive(Clone)]
 pub struct Pipeline {
@@ -15,21 +16,82 @@ pub struct Pipeline {
     pub layout: wgpu::BindGroupLayout,
 }
 
-pub type Pipelines = Mutex<HashMap<&'static str, Pipeline>>;
+const KIND: &str = "pipelines";
+
+#[derive(Default)]
+pub struct Pipelines {
+    compiled: Mutex<HashMap<&'static str, Pipeline>>,
+    /// The driver's own form of them, where it has one and there is a folder to keep it in.
+    stored: OnceLock<Option<wgpu::PipelineCache>>,
+    /// The size of that when it was last read or written.
+    stored_bytes: AtomicUsize,
+    unsaved: AtomicBool,
+}
 
 impl Gpu {
-    pub(super) async fn pipeline(&self, variant: &'static Variant) -> Result<Pipeline> {
-        if let Some(known) = lock(&self.pipelines).get(variant.name()) {
+    pub async fn pipeline(&self, variant: &'static Variant) -> Result<Pipeline> {
+        if let Some(known) = lock(&self.pipelines.compiled).get(variant.name()) {
             return Ok(known.clone());
         }
         // Compiled outside the lock: two threads may repeat the work, but no other fit waits for it.
-        let pipeline = self.checked(|| compile(&self.device, variant)).await?;
-        lock(&self.pipelines).insert(variant.name(), pipeline.clone());
+        let pipeline = self.checked(|| compile(self, variant)).await?;
+        lock(&self.pipelines.compiled).insert(variant.name(), pipeline.clone());
+        self.pipelines.unsaved.store(true, Ordering::Relaxed);
         Ok(pipeline)
+    }
+
+    fn stored_pipelines(&self) -> Option<&wgpu::PipelineCache> {
+        let open = || {
+            let data = self
+                .cache
+                .as_ref()
+                .filter(|_| self.device.features().contains(wgpu::Features::PIPELINE_CACHE))?
+                .read(KIND);
+            self.pipelines.stored_bytes.store(data.as_ref().map_or(0, Vec::len), Ordering::Relaxed);
+            let descriptor =
+                wgpu::PipelineCacheDescriptor { label: Some("olsgpu"), data: data.as_deref(), fallback: true };
+            // SAFETY: the data must come from `get_data`. Only `save_pipelines` writes this
+            // file, its name stands for this adapter and driver, and its checksum held.
+            Some(unsafe { self.device.create_pipeline_cache(&descriptor) })
+        };
+        self.pipelines.stored.get_or_init(open).as_ref()
+    }
+
+    /// Writes the pipelines to disk if there are new ones.
+    pub(super) fn save_pipelines(&self) {
+        if self.pipelines.unsaved.swap(false, Ordering::Relaxed)
+            && let Some((cache, data)) =
+                self.cache.as_ref().zip(self.stored_pipelines().and_then(wgpu::PipelineCache::get_data))
+            && self.pipelines.stored_bytes.swap(data.len(), Ordering::Relaxed) != data.len()
+        {
+            drop(cache.write(KIND, &data));
+        }
     }
 }
 
-fn compile(device: &wgpu::Device, variant: &Variant) -> Pipeline {
+fn module(gpu: &Gpu, variant: &Variant) -> wgpu::ShaderModule {
+    let descriptor = wgpu::ShaderModuleDescriptor {
+        label: Some(variant.name()),
+        source: wgpu::ShaderSource::Wgsl(variant.wgsl().into()),
+    };
+    if gpu.always_check || variant.kernel != Kernel::Gram {
+        return gpu.device.create_shader_module(descriptor);
+    }
+    // The checks cost the gram kernels registers and constant offsets, and up to threefold in time.
+    //
+    // SAFETY: no index or loop bound in templates/gram depends on the data's values.
+    // - lib/rows.wgsl clamps each row and column into the `View`. `Feed::load` makes that from
+    //   a layout checked against the buffer, has at least one row and column, and binds all of it.
+    // - `frames` is indexed up to the last quad of k, and `Feed::new` sizes it for that.
+    // - A write to `partials` is guarded by `block_count`, within the share of `workgroup_id.y`;
+    //   `Stages::gram` allocates a share for each.
+    // - Workgroup arrays are indexed by the invocation's id and constants, which codegen sizes them from.
+    // - Every loop steps by a positive amount towards `rows`, at most 2³⁰, or a constant; every divisor is a constant.
+    unsafe { gpu.device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) }
+}
+
+fn compile(gpu: &Gpu, variant: &Variant) -> Pipeline {
+    let device = &gpu.device;
     let label = Some(variant.name());
     let entries: Vec<_> = variant
         .bindings
@@ -48,12 +110,6 @@ fn compile(device: &wgpu::Device, variant: &Variant) -> Pipeline {
         })
         .collect();
     let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
-    let descriptor = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(variant.wgsl().into()) };
-    let module = if std::env::var_os("X_UNCHECKED").is_some() {
-        unsafe { device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) }
-    } else {
-        device.create_shader_module(descriptor)
-    };
     let compute = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
         label,
         layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
@@ -61,14 +117,14 @@ fn compile(device: &wgpu::Device, variant: &Variant) -> Pipeline {
             bind_group_layouts: &[Some(&layout)],
             immediate_size: 0,
         })),
-        module: &module,
+        module: &module(gpu, variant),
         entry_point: None,
         // No result depends on workgroup memory that its kernel has not written.
         compilation_options: wgpu::PipelineCompilationOptions {
             zero_initialize_workgroup_memory: false,
             ..Default::default()
         },
-        cache: None,
+        cache: gpu.stored_pipelines(),
     });
     Pipeline { compute, layout }
 }

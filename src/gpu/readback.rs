@@ -42,6 +42,12 @@ impl Batch<'_> {
         Ok(readback)
     }
 
+    /// Submits what has been collected and waits for it.
+    pub async fn finish(&mut self) -> Result<()> {
+        let anything = self.gpu.scratch("a fence", 4).await?;
+        self.read(&[&anything]).await.map(drop)
+    }
+
     async fn fetch(&mut self, regions: &[&Region]) -> Result<Readback> {
         let gpu = self.gpu;
         let mut parts = Vec::new();

@@ -1,4 +1,4 @@
-//! The axes along which kernels are specialised. build.rs shares this file.
+//! What build.rs and the library must agree on: the axes along which kernels are specialised.
 
 /// The most columns that X may have.
 pub const MAX_COLUMNS: usize = 8192;
@@ -28,6 +28,11 @@ impl Number {
         }
     }
 
+    /// Bytes in four of them.
+    pub(crate) fn quad_bytes(self) -> usize {
+        16 << (u32::from(self.is_paired()) + u32::from(self.uses_f64()))
+    }
+
     pub(crate) fn is_paired(self) -> bool {
         matches!(self, Self::F32x2 | Self::F64x2)
     }
@@ -55,4 +60,9 @@ pub struct Tiling {
     pub edge: u32,
     /// Whether the sums can be flushed and restarted within a dispatch.
     pub flushes: bool,
+}
+
+/// FNV-1a, which is the same on every platform and in every release.
+pub fn fingerprint(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }

@@ -2,10 +2,12 @@
 
 mod axes;
 mod select;
+mod tuning;
 
-pub(crate) use axes::Tiling;
 pub use axes::{MAX_COLUMNS, Number};
+pub(crate) use axes::{Tiling, fingerprint};
 pub(crate) use select::{Facts, Need, select};
+pub(crate) use tuning::Tuning;
 
 use std::time::Duration;
 
@@ -87,8 +89,8 @@ pub struct KernelRun {
     pub name: &'static str,
     /// How many times it was dispatched.
     pub dispatches: u64,
-    /// Their total time on the device, with [`Options::profile`](crate::Options::profile)
-    /// on a device that has timestamp queries.
+    /// Their total time, with [`Options::profile`](crate::Options::profile). On a device without
+    /// timestamp queries it is by the host's clock, and includes a round trip for each.
     pub time: Option<Duration>,
 }
 

@@ -1,6 +1,6 @@
 //! Picks a variant: a pure function of the device's facts, the shape and the number types.
 
-use super::{Kernel, Number, Variant};
+use super::{Kernel, Number, Tuning, Variant};
 use crate::{Error, Result};
 
 /// What a device allows, as far as kernels and plans care.
@@ -73,8 +73,8 @@ impl Need {
 }
 
 /// A pinned variant that matches, else the tightest bucket that the device can
-/// run, at the workgroup size that the catalog lists first.
-pub fn select(facts: &Facts, need: Need, pins: &[&'static Variant]) -> Result<&'static Variant> {
+/// run, at the workgroup size that tuning chose or else the catalog lists first.
+pub fn select(facts: &Facts, need: Need, pins: &[&'static Variant], tuning: &Tuning) -> Result<&'static Variant> {
     if let Some(pin) = pins.iter().rfind(|pin| need.matches(pin)) {
         let too_narrow = || {
             (pin.k_bucket < need.columns).then(|| format!("it takes k ≤ {} and k is {}", pin.k_bucket, need.columns))
@@ -89,7 +89,7 @@ pub fn select(facts: &Facts, need: Need, pins: &[&'static Variant]) -> Result<&'
         .filter(|variant| {
             need.matches(variant) && variant.k_bucket >= need.columns && facts.obstacle(variant).is_none()
         })
-        .min_by_key(|variant| variant.k_bucket)
+        .min_by_key(|variant| (variant.k_bucket, !tuning.prefers(variant)))
         .ok_or_else(|| Error::NoVariant {
             kernel: format!("{:?} in {}", need.kernel, need.number.name()),
             columns: need.columns,

@@ -91,17 +91,19 @@ fn load<S: Copy + Into<f64>, T>(
         }
         return;
     }
+    // Whole groups of eight by value: a row is too short for the compiler's own vector loop to start.
+    let grouped = if column_stride == 1 { columns / 8 * 8 } else { 0 };
+    let (scale_groups, centre_groups) = (scales[..grouped].as_chunks::<8>().0, centres[..grouped].as_chunks::<8>().0);
     for row in 0..rows {
         let (line, source) = (&mut out[row * pitch..][..columns], &values[offset + row * row_stride..]);
-        let cells = line.iter_mut().zip(scales).zip(centres);
-        if column_stride == 1 {
-            for (((cell, scale), &centre), &value) in cells.zip(source) {
-                *cell = convert(value.into() * scale, centre);
+        let groups = line[..grouped].as_chunks_mut::<8>().0.iter_mut().zip(source[..grouped].as_chunks::<8>().0);
+        for ((cells, &values), (&scales, &centres)) in groups.zip(scale_groups.iter().zip(centre_groups)) {
+            for lane in 0..8 {
+                cells[lane] = convert(values[lane].into() * scales[lane], centres[lane]);
             }
-        } else {
-            for (column, ((cell, scale), &centre)) in cells.enumerate() {
-                *cell = convert(source[column * column_stride].into() * scale, centre);
-            }
+        }
+        for column in grouped..columns {
+            line[column] = convert(source[column * column_stride].into() * scales[column], centres[column]);
         }
     }
 }

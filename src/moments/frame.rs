@@ -9,29 +9,24 @@ pub struct Range {
     pub low: f64,
     pub high: f64,
     pub mean: f64,
-    /// See [`Frame::tied`].
-    pub tied: bool,
+    /// The share of the visited values that equal the one visited before, unless they multiply exactly.
+    pub ties: f64,
     /// The first row whose value is NaN or infinite.
     pub bad_row: Option<u64>,
 }
 
 impl Range {
-    pub const EMPTY: Self = Self { low: f64::MAX, high: f64::MIN, mean: 0.0, tied: false, bad_row: None };
+    pub const EMPTY: Self = Self { low: f64::MAX, high: f64::MIN, mean: 0.0, ties: 0.0, bad_row: None };
 
-    /// Each `mean` is already weighted by its share of the rows.
+    /// Each `mean` and `ties` is already weighted by its share of the rows.
     pub fn merge(self, other: Self) -> Self {
         Self {
             low: self.low.min(other.low),
             high: self.high.max(other.high),
             mean: self.mean + other.mean,
-            tied: self.tied || other.tied,
+            ties: self.ties + other.ties,
             bad_row: self.bad_row.into_iter().chain(other.bad_row).min(),
         }
-    }
-
-    /// Whether that many equal neighbours among `visits` values make a column tied.
-    pub fn is_tied(ties: usize, visits: usize) -> bool {
-        ties > 0 && ties * 64 >= visits
     }
 }
 
@@ -41,16 +36,15 @@ pub struct Frame {
     /// Powers of two, so scaling is exact.
     pub scales: Vec<f64>,
     pub centres: Vec<f64>,
-    /// Columns with few distinct values that do not multiply exactly. Their
-    /// rounding errors repeat instead of cancelling.
-    pub tied: Vec<bool>,
+    /// See [`Range::ties`]. In a column of few distinct values, rounding errors repeat instead of cancelling.
+    pub ties: Vec<f64>,
 }
 
 impl Frame {
     /// The frame that changes nothing.
     pub fn identity(columns: usize) -> Self {
         let slots = X + columns;
-        Self { scales: vec![1.0; slots], centres: vec![0.0; slots], tied: vec![false; slots] }
+        Self { scales: vec![1.0; slots], centres: vec![0.0; slots], ties: vec![0.0; slots] }
     }
 
     /// From the ranges of y and then X's columns. templates/probe.wgsl.tera has the same rule.
@@ -69,7 +63,7 @@ impl Frame {
             let scale = if size > 0.0 { unit_scale(size, stored) } else { 1.0 };
             let mean = range.mean.max(range.low).min(range.high) * scale;
             frame.scales[slot] = scale;
-            frame.tied[slot] = range.tied;
+            frame.ties[slot] = range.ties;
             if intercept {
                 frame.set_centre(slot, mean, varies.then_some(0.125), stored);
             }

@@ -14,6 +14,7 @@ pub use symmetric::Symmetric;
 pub use wide::Wide;
 
 use crate::kernel::Number;
+use crate::matrix::Design;
 
 /// The slot of the column of ones.
 pub const ONES: usize = 0;
@@ -28,10 +29,12 @@ pub fn input_rounding(stored: Number) -> f64 {
     4.0 * unit_roundoff(stored)
 }
 
-/// ZᵀZ for the framed Z = [1, y, X].
+/// What the host needs to know of ZᵀZ, for the framed Z = [1, y, X]. The rest can stay where it was summed.
 #[derive(Clone, Debug)]
 pub struct Moments {
-    pub sums: Symmetric,
+    /// By slot: the diagonal, and the row of the ones.
+    pub squares: Vec<Wide>,
+    pub totals: Vec<Wide>,
     pub frame: Frame,
     pub rows: u64,
     pub intercept: bool,
@@ -42,18 +45,31 @@ pub struct Moments {
 }
 
 impl Moments {
+    /// From the entries of ZᵀZ.
+    pub fn new(
+        design: &Design,
+        frame: Frame,
+        arithmetic: Arithmetic,
+        rounding: Rounding,
+        entry: impl Fn(usize, usize) -> Wide,
+    ) -> Self {
+        let (squares, totals) = (0..frame.scales.len()).map(|slot| (entry(slot, slot), entry(ONES, slot))).unzip();
+        let (rows, intercept, stored) = (design.rows() as u64, design.intercept, design.x.number());
+        Self { squares, totals, frame, rows, intercept, stored, arithmetic, rounding }
+    }
+
     pub fn slots(&self) -> usize {
-        self.sums.order
+        self.squares.len()
     }
 
     pub fn diagonal(&self, slot: usize) -> f64 {
-        self.sums.get(slot, slot).hi
+        self.squares[slot].hi
     }
 
     /// The sum of squares about the mean.
     pub fn centred(&self, slot: usize) -> Wide {
-        let total = self.sums.get(ONES, slot);
-        self.sums.get(slot, slot) - total * total / (self.rows as f64).into()
+        let total = self.totals[slot];
+        self.squares[slot] - total * total / (self.rows as f64).into()
     }
 
     /// Whether the column's squares stayed far from overflow and underflow in f32.
@@ -71,7 +87,7 @@ impl Moments {
         {
             let spread = (self.centred(slot).hi / count).sqrt();
             let step = (spread > 0.0).then(|| 0.125 / frame::unit_scale(spread, Number::F64));
-            frame.set_centre(slot, self.frame.centres[slot] + self.sums.get(ONES, slot).hi / count, step, stored);
+            frame.set_centre(slot, self.frame.centres[slot] + self.totals[slot].hi / count, step, stored);
         }
         (frame != self.frame).then_some(frame)
     }

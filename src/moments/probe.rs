@@ -33,26 +33,24 @@ pub fn exact_ranges(x: HostView, y: HostView) -> Vec<Range> {
         .collect()
 }
 
-fn visit(x: HostView, y: HostView, rows: impl ExactSizeIterator<Item = usize>, all_visits: usize) -> Vec<Range> {
-    let (visits, weight) = (rows.len(), 1.0 / all_visits as f64);
-    let mut found = vec![(Range::EMPTY, f64::NAN, 0); x.layout.columns + 1];
+fn visit(x: HostView, y: HostView, rows: impl Iterator<Item = usize>, all_visits: usize) -> Vec<Range> {
+    let weight = 1.0 / all_visits as f64;
+    let mut found = vec![(Range::EMPTY, f64::NAN); x.layout.columns + 1];
     for row in rows {
-        for (column, (range, before, ties)) in found.iter_mut().enumerate() {
+        for (column, (range, before)) in found.iter_mut().enumerate() {
             let value = if column == 0 { y.get(row, 0) } else { x.get(row, column - 1) };
             if !value.is_finite() {
                 range.bad_row.get_or_insert(row as u64);
                 continue;
             }
             // Values of 12 bits multiply exactly in f32.
-            *ties += usize::from(value == *before && value.to_bits() << 23 != 0);
+            if value == *before && value.to_bits() << 23 != 0 {
+                range.ties += weight;
+            }
             *before = value;
-            *range = Range {
-                low: range.low.min(value),
-                high: range.high.max(value),
-                mean: range.mean + value * weight,
-                ..*range
-            };
+            (range.low, range.high, range.mean) =
+                (range.low.min(value), range.high.max(value), range.mean + value * weight);
         }
     }
-    found.into_iter().map(|(range, _, ties)| Range { tied: Range::is_tied(ties, visits), ..range }).collect()
+    found.into_iter().map(|(range, _)| range).collect()
 }

@@ -41,7 +41,7 @@ pub struct Rounding {
     pub scattered: f64,
     /// Of any one entry, as after an outlier.
     pub lone: f64,
-    /// Of every entry between tied columns, all in the same direction.
+    /// Of every entry between columns of one or two distinct values, all in the same direction.
     pub tied: f64,
 }
 

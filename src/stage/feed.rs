@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::packed::{self, quad_bytes};
+use super::packed;
 use super::staging::Staging;
 use crate::gpu::{Batch, Gpu, Region, Ring};
 use crate::kernel::{Number, View};
@@ -61,7 +61,7 @@ impl<'a> Feed<'a> {
         let real = if input.uses_f64() { Number::F64 } else { Number::F32 };
         let quads = 2 * packed::side(design.columns());
         let frames = match frame {
-            None => gpu.scratch("the frame", (quads * quad_bytes(real)) as u64).await?,
+            None => gpu.scratch("the frame", (quads * real.quad_bytes()) as u64).await?,
             Some(_) if staging.as_ref().is_some_and(|staging| staging.frames_on_host) => {
                 Region::constant(&encode_frame(&Frame::identity(design.columns()), real))
             }
@@ -72,7 +72,7 @@ impl<'a> Feed<'a> {
     }
 
     fn value_bytes(&self) -> u64 {
-        quad_bytes(self.input) as u64 / 4
+        self.input.quad_bytes() as u64 / 4
     }
 
     /// Elements that one binding can reach, wherever they start.

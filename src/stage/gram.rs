@@ -2,13 +2,14 @@
 
 use super::feed::{Feed, with_rows};
 use super::invert::Floors;
-use super::packed::{self, quad_bytes, triangle};
+use super::packed::{self, triangle};
 use super::reduce::Total;
 use super::{MOST_TURNS, Stages};
 use crate::Result;
-use crate::kernel::{Facts, Kernel, MAX_COLUMNS, Variant, gram};
+use crate::gpu::Region;
+use crate::kernel::{Kernel, MAX_COLUMNS, Number, Variant, gram};
 use crate::matrix::Design;
-use crate::moments::{Arithmetic, Frame, Moments, Pivots, Rounding, Swept, run_length};
+use crate::moments::{Arithmetic, Frame, Moments, Pivots, Rounding, Swept, Symmetric};
 
 /// The most memory for partial sums, unless a single one is larger.
 const PARTIAL_BYTES: usize = 96 << 20;
@@ -28,15 +29,16 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(variant: &'static Variant, facts: &Facts, columns: usize, workgroups: usize) -> Self {
+    pub fn new(variant: &'static Variant, stages: &Stages, columns: usize) -> Self {
+        let (facts, workgroups) = (&stages.gpu().facts, stages.workgroups);
         let tiling = variant.tiling;
         let parts = if variant.k_bucket() == MAX_COLUMNS {
             triangle(columns.div_ceil(tiling.columns as usize))
         } else {
             triangle(columns.div_ceil(tiling.edge as usize)).div_ceil(tiling.tiles as usize)
         };
-        let run_steps = (super::knob("X_RUN", run_length(columns)) / tiling.depth as usize).max(2);
-        let partial_bytes = packed::moment_quads(columns) * quad_bytes(variant.number());
+        let run_steps = (super::knob("X_RUN", (stages.run_length)(columns)) / tiling.depth as usize).max(2);
+        let partial_bytes = packed::moment_quads(columns) * variant.number().quad_bytes();
         let room =
             (PARTIAL_BYTES.min(facts.binding_bytes as usize) / partial_bytes).clamp(1, facts.workgroups as usize);
         let wanted_groups = workgroups.div_ceil(parts).min(room);
@@ -71,7 +73,19 @@ impl Plan {
     }
 }
 
+/// ZᵀZ on the device, in packed blocks.
+#[derive(Clone)]
+pub struct Sums {
+    pub(super) blocks: Region,
+    pub(super) number: Number,
+    pub(super) columns: usize,
+}
+
 impl Stages<'_> {
+    pub async fn read_sums(&mut self, sums: &Sums) -> Result<Symmetric> {
+        Ok(packed::decode_symmetric(self.batch.read(&[&sums.blocks]).await?.part(0), sums.number, sums.columns))
+    }
+
     /// The moments, and with `sweep` their first sweep, in one submission if the data is on the device.
     ///
     /// Data on the host comes with a frame. Without one, a sample on the device picks it.
@@ -81,11 +95,11 @@ impl Stages<'_> {
         frame: Option<&Frame>,
         arithmetic: Arithmetic,
         sweep: bool,
-    ) -> Result<(Moments, Option<Swept>)> {
+    ) -> Result<(Moments, Sums, Option<Swept>)> {
         let (gpu, columns, Arithmetic { product, wide }) = (self.gpu(), design.columns(), arithmetic);
         let mut feed = Feed::new(gpu, design, frame, product).await?;
         let variant = self.select(Kernel::Gram, feed.input, product, columns)?;
-        let plan = Plan::new(variant, &gpu.facts, columns, self.workgroups());
+        let plan = Plan::new(variant, self, columns);
         let quads = packed::moment_quads(columns);
         let mut total = Total::new(self, "XᵀX", arithmetic, quads, columns).await?;
         let probed = match frame {
@@ -96,7 +110,7 @@ impl Stages<'_> {
         let chunks = feed.chunks(plan.most_rows().min(self.chunk_rows));
         let chain = chunks.iter().map(|rows| plan.chain(rows.len())).max().unwrap_or(0);
         let rounding = Rounding::new(arithmetic, chain, chunks.len(), columns);
-        let partials = gpu.scratch("XᵀX", (plan.groups(chunks[0].len()) * quads * quad_bytes(product)) as u64).await?;
+        let partials = gpu.scratch("XᵀX", (plan.groups(chunks[0].len()) * quads * product.quad_bytes()) as u64).await?;
         for rows in chunks {
             let groups = plan.groups(rows.len());
             let chunk = feed.load(&mut self.batch, rows).await?;
@@ -112,7 +126,8 @@ impl Stages<'_> {
         }
 
         let (rows, stored) = (design.rows() as u64, design.x.number());
-        let mut regions = vec![&total.sums];
+        let sums = Sums { blocks: total.sums, number: wide, columns };
+        let mut regions = vec![&sums.blocks];
         regions.extend(probed.iter().flat_map(|probed| [&feed.frames, &probed.found]));
         let floors = match (&probed, frame) {
             (Some(probed), _) if sweep => Some(Floors {
@@ -126,7 +141,7 @@ impl Stages<'_> {
             _ => None,
         };
         let sweeping = match floors {
-            Some(floors) => Some(self.invert(&total.sums, wide, columns, floors).await?),
+            Some(floors) => Some(self.invert(&sums, floors).await?),
             None => None,
         };
         let before_sweep = regions.len();
@@ -137,8 +152,9 @@ impl Stages<'_> {
             .cloned()
             .or(probed.as_ref().map(|probed| probed.frame(read.part(1), read.part(2))))
             .expect("given or probed");
-        let sums = packed::decode_symmetric(read.part(0), wide, columns);
+        let moments =
+            Moments::new(design, frame, arithmetic, rounding, |i, j| packed::entry(read.part(0), wide, columns, i, j));
         let swept = sweeping.map(|sweeping| sweeping.decode(read.part(before_sweep), read.part(before_sweep + 1)));
-        Ok((Moments { sums, frame, rows, intercept: design.intercept, stored, arithmetic, rounding }, swept))
+        Ok((moments, sums, swept))
     }
 }

@@ -1,10 +1,10 @@
 //! B = A⁻¹ by the Gauss-Jordan sweep: one dispatch while A fits a workgroup, else two for each panel.
 
-use super::Stages;
-use super::packed::{self, device_slot, quad_bytes, triangle};
+use super::packed::{self, device_slot, triangle};
+use super::{Stages, Sums};
 use crate::gpu::Region;
 use crate::kernel::{Kernel, Number, invert, invert_panel, invert_update};
-use crate::moments::{Moments, Pivots, Swept, X, Y};
+use crate::moments::{Pivots, Swept, X, Y};
 use crate::{Error, Result};
 
 /// [`Pivots`] as the kernels take it.
@@ -47,21 +47,14 @@ impl Sweeping {
 }
 
 impl Stages<'_> {
-    /// Sweeps moments that are on the host.
-    pub async fn sweep(&mut self, moments: &Moments, number: Number, pivots: &Pivots) -> Result<Swept> {
-        let sums = self.gpu().storage("XᵀX", &packed::encode_symmetric(&moments.sums, number)).await?;
-        let sweeping = self.invert(&sums, number, moments.slots() - X, pivots.into()).await?;
+    pub async fn sweep(&mut self, sums: &Sums, pivots: &Pivots) -> Result<Swept> {
+        let sweeping = self.invert(sums, pivots.into()).await?;
         let read = self.batch.read(&sweeping.regions()).await?;
         Ok(sweeping.decode(read.part(0), read.part(1)))
     }
 
-    pub(super) async fn invert(
-        &mut self,
-        moments: &Region,
-        number: Number,
-        columns: usize,
-        floors: Floors,
-    ) -> Result<Sweeping> {
+    pub(super) async fn invert(&mut self, sums: &Sums, floors: Floors) -> Result<Sweeping> {
+        let &Sums { blocks: ref moments, number, columns } = sums;
         let gpu = self.gpu();
         let (side, slots) = (packed::side(columns), device_slot(X + columns));
         let (block_count, relative, count) = (triangle(side) as u32, floors.relative as f32, floors.count as f32);
@@ -92,7 +85,9 @@ impl Stages<'_> {
         let panel = self.select(Kernel::InvertPanel, number, number, columns)?;
         let update = self.select(Kernel::InvertUpdate, number, number, columns)?;
         let pivots = panel.tiling.rows as usize;
-        let record = gpu.scratch("a panel", (pivots * (side + 1) * quad_bytes(number)) as u64).await?;
+        let record = gpu.scratch("a panel", (pivots * (side + 1) * number.quad_bytes()) as u64).await?;
+        // The device starts on the sums while the host encodes the panels.
+        self.batch.submit().await?;
         self.batch.copy(moments, &swept);
         for start in (0..slots).step_by(pivots) {
             let (start, end) = (start as u32, slots.min(start + pivots) as u32);

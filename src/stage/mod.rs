@@ -1,5 +1,7 @@
 //! The GPU engine: one file a stage, each planning and dispatching its templates.
 
+#[cfg(test)]
+mod alone;
 mod feed;
 mod gram;
 mod invert;
@@ -10,11 +12,17 @@ mod reduce;
 mod self_test;
 mod staging;
 
+pub use gram::Sums;
 pub use project::StoredProjection;
+#[cfg(test)]
+pub use self_test::within_bounds;
+
+use std::sync::Arc;
 
 use crate::Result;
 use crate::gpu::{Batch, Gpu};
-use crate::kernel::{self, Kernel, KernelRun, Need, Number, Variant};
+use crate::kernel::{self, Kernel, KernelRun, Need, Number, Tuning, Variant};
+use crate::moments::run_length;
 
 /// No invocation takes more loop turns than this, since Mesa 22's software
 /// driver silently ends its loops at 65,535.
@@ -28,12 +36,18 @@ pub fn knob(name: &str, default: usize) -> usize {
 pub struct Stages<'g> {
     batch: Batch<'g>,
     pins: Vec<&'static Variant>,
+    tuning: Arc<Tuning>,
     chunk_rows: usize,
+    /// Enough to fill the device several times over, which evens out the last
+    /// wave. wgpu does not say how many multiprocessors there are.
+    pub workgroups: usize,
+    pub run_length: fn(usize) -> usize,
 }
 
 impl<'g> Stages<'g> {
     pub fn new(gpu: &'g Gpu, pins: Vec<&'static Variant>, chunk_rows: usize, profile: bool) -> Self {
-        Self { batch: Batch::new(gpu, profile), pins, chunk_rows }
+        let workgroups = if gpu.facts.software { 8 } else { knob("X_GROUPS", 1056) }.min(gpu.facts.workgroups as usize);
+        Self { batch: Batch::new(gpu, profile), pins, tuning: gpu.tuning(), chunk_rows, workgroups, run_length }
     }
 
     pub fn gpu(&self) -> &'g Gpu {
@@ -44,19 +58,13 @@ impl<'g> Stages<'g> {
         &self.batch.log
     }
 
-    /// Whether a pin asks for two f32 where the device's f64 would otherwise be used.
+    /// Whether a pin or the tuning asks for two f32 where the device's f64 would otherwise be used.
     pub fn prefers_paired(&self) -> bool {
-        self.pins.iter().any(|pin| pin.number() == Number::F32x2)
+        let pinned = |number| self.pins.iter().any(|pin| pin.number() == number);
+        pinned(Number::F32x2) || (self.tuning.paired && !pinned(Number::F64))
     }
 
     fn select(&self, kernel: Kernel, input: Number, number: Number, columns: usize) -> Result<&'static Variant> {
-        kernel::select(&self.gpu().facts, Need { kernel, input, number, columns }, &self.pins)
-    }
-
-    /// Enough workgroups to fill the device several times over, which evens out
-    /// the last wave. wgpu does not say how many multiprocessors there are.
-    fn workgroups(&self) -> usize {
-        let facts = &self.gpu().facts;
-        if facts.software { 8 } else { knob("X_GROUPS", 1056) }.min(facts.workgroups as usize)
+        kernel::select(&self.gpu().facts, Need { kernel, input, number, columns }, &self.pins, &self.tuning)
     }
 }

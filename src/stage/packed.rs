@@ -3,15 +3,6 @@
 use crate::kernel::Number;
 use crate::moments::{Symmetric, Wide, X};
 
-/// Bytes in one quad.
-pub fn quad_bytes(number: Number) -> usize {
-    match number {
-        Number::F32 => 16,
-        Number::F32x2 | Number::F64 => 32,
-        Number::F64x2 => 64,
-    }
-}
-
 /// The device's slot for a host slot: X starts at a whole quad there.
 pub fn device_slot(slot: usize) -> usize {
     if slot < X { slot } else { slot + 4 - X }
@@ -33,7 +24,7 @@ pub fn moment_quads(columns: usize) -> usize {
 
 /// `quads` quads, whose value at each position comes from `value`.
 pub fn encode(number: Number, quads: usize, value: impl Fn(usize) -> Wide) -> Vec<u8> {
-    let mut bytes = vec![0; quads * quad_bytes(number)];
+    let mut bytes = vec![0; quads * number.quad_bytes()];
     for index in 0..4 * quads {
         put(&mut bytes, number, index, value(index));
     }
@@ -45,7 +36,7 @@ fn leading(number: Number, index: usize) -> usize {
     if number.is_paired() { index / 4 * 8 + index % 4 } else { index }
 }
 
-fn put(bytes: &mut [u8], number: Number, index: usize, value: Wide) {
+pub fn put(bytes: &mut [u8], number: Number, index: usize, value: Wide) {
     let rest = if number.uses_f64() { value.lo } else { value.hi - f64::from(value.hi as f32) };
     let at = leading(number, index);
     for (at, part) in [(at, value.hi), (at + 4, rest)].into_iter().take(1 + usize::from(number.is_paired())) {
@@ -72,34 +63,38 @@ pub fn get(bytes: &[u8], number: Number, index: usize) -> Wide {
 }
 
 /// The position of entry (i, j) among the values of the packed blocks, in device slots.
-fn position(blocks: usize, i: usize, j: usize) -> usize {
+pub fn position(blocks: usize, i: usize, j: usize) -> usize {
     4 * (i % 4 * blocks + triangle(j / 4) + i / 4) + j % 4
+}
+
+/// The entry of packed blocks for two host slots, i ≤ j.
+pub fn entry(bytes: &[u8], number: Number, columns: usize, i: usize, j: usize) -> Wide {
+    get(bytes, number, position(triangle(side(columns)), device_slot(i), device_slot(j)))
 }
 
 pub fn decode_symmetric(bytes: &[u8], number: Number, columns: usize) -> Symmetric {
     let (order, blocks) = (X + columns, triangle(side(columns)));
     let mut matrix = Symmetric::zeros(order, number == Number::F64x2);
-    for i in 0..order {
-        let row = matrix.row(i);
-        let value = |j| get(bytes, number, position(blocks, device_slot(i), device_slot(j)));
-        for (j, entry) in (i..).zip(&mut matrix.hi[row.clone()]) {
-            *entry = value(j).hi;
+    // Block by block, as they lie, since a large matrix does not fit the cache.
+    for plane in 0..4 {
+        let starts: Vec<usize> = (X + plane..order).step_by(4).map(|i| matrix.row(i).start - i).collect();
+        for across in 0..columns / 4 {
+            let (j, first) = (X + 4 * across, position(blocks, 4 + plane, 4 + 4 * across));
+            for (down, start) in starts[..across].iter().enumerate() {
+                let quad = [0, 1, 2, 3].map(|lane| get(bytes, number, first + 4 * down + lane));
+                matrix.hi[start + j..][..4].copy_from_slice(&quad.map(|value| value.hi));
+                if let Some(lo) = matrix.lo.get_mut(start + j..) {
+                    lo[..4].copy_from_slice(&quad.map(|value| value.lo));
+                }
+            }
         }
-        for (j, entry) in (i..).zip(matrix.lo.get_mut(row).unwrap_or_default()) {
-            *entry = value(j).lo;
+    }
+    // What is left: the rows of 1 and y, the diagonal blocks, and a last block column that is not whole.
+    for i in 0..order {
+        let near = if i < X { order } else { order.min(i + 4) };
+        for j in (i..near).chain(near.max(order - columns % 4)..order) {
+            matrix.set(i, j, entry(bytes, number, columns, i, j));
         }
     }
     matrix
-}
-
-pub fn encode_symmetric(matrix: &Symmetric, number: Number) -> Vec<u8> {
-    let blocks = triangle(side(matrix.order - X));
-    let mut bytes = vec![0; 4 * blocks * quad_bytes(number)];
-    for i in 0..matrix.order {
-        // A diagonal block holds both of its triangles.
-        for j in (i.saturating_sub(3)..matrix.order).filter(|&j| device_slot(j) / 4 >= device_slot(i) / 4) {
-            put(&mut bytes, number, position(blocks, device_slot(i), device_slot(j)), matrix.get(i, j));
-        }
-    }
-    bytes
 }

@@ -33,7 +33,7 @@ impl Stages<'_> {
         let (input, columns) = (feed.input, design.columns());
         let variant = self.select(Kernel::Probe, input, input, columns)?;
         let size = variant.tiling.rows as usize;
-        let shares = if every_row { SHARES.min(design.rows().div_ceil(size)) } else { 1 };
+        let shares = if every_row { SHARES.min(design.rows().div_ceil(size)).min(self.workgroups) } else { 1 };
         let chunks = feed.chunks(if every_row { shares * size * MOST_TURNS } else { usize::MAX });
         let visits_of = |rows: usize| if every_row { rows } else { rows.min(SAMPLE) };
         let probed = Probed {
@@ -82,18 +82,18 @@ impl Stages<'_> {
 
 impl Probed {
     fn ranges(&self, found: &[u8]) -> Vec<Range> {
-        let mut ranges = vec![(Range::EMPTY, 0); self.columns + 1];
+        let mut ranges = vec![Range::EMPTY; self.columns + 1];
         for (index, entry) in found.chunks(found_bytes(self.input)).enumerate() {
             let float = |at| packed::get(entry, self.input, at).hi;
-            let counts = &entry[3 * packed::quad_bytes(self.input) / 4..][..12];
+            let counts = &entry[3 * self.input.quad_bytes() / 4..][..12];
             let [ties, bad_chunk, bad_row] =
                 bytemuck::pod_read_unaligned::<[u32; 3]>(counts).map(|count| count as usize);
             let bad_row = self.starts.get(bad_chunk).map(|start| (start + bad_row) as u64);
-            let (range, all_ties) = &mut ranges[index % (self.columns + 1)];
-            *range = range.merge(Range { low: float(0), high: float(1), mean: float(2), tied: false, bad_row });
-            *all_ties += ties;
+            let range = &mut ranges[index % (self.columns + 1)];
+            let ties = ties as f64 / self.visits as f64;
+            *range = range.merge(Range { low: float(0), high: float(1), mean: float(2), ties, bad_row });
         }
-        ranges.into_iter().map(|(range, ties)| Range { tied: Range::is_tied(ties, self.visits), ..range }).collect()
+        ranges
     }
 
     /// The frame that the kernels used, from the bytes of `frames` and `found`.
@@ -102,7 +102,7 @@ impl Probed {
         for (slot, range) in (Y..X + self.columns).zip(self.ranges(found)) {
             frame.scales[slot] = packed::get(frames, self.input, frame_position(slot)).hi;
             frame.centres[slot] = -packed::get(frames, self.input, frame_position(slot) + 4).hi;
-            frame.tied[slot] = range.tied;
+            frame.ties[slot] = range.ties;
         }
         frame
     }

@@ -1,7 +1,6 @@
 //! Sums partials in a fixed tree, chunk after chunk, in the wide number type.
 
 use super::Stages;
-use super::packed::quad_bytes;
 use crate::Result;
 use crate::gpu::Region;
 use crate::kernel::{Kernel, reduce};
@@ -28,7 +27,7 @@ impl Total {
         quads: usize,
         bucket: usize,
     ) -> Result<Self> {
-        let sums = stages.gpu().scratch(what, (quads * quad_bytes(arithmetic.wide)) as u64).await?;
+        let sums = stages.gpu().scratch(what, (quads * arithmetic.wide.quad_bytes()) as u64).await?;
         Ok(Self { sums, what, arithmetic, quads, bucket, started: false, between: [None, None] })
     }
 

@@ -3,7 +3,7 @@
 //! Shader compilers delete compensation terms, and some devices emulate f64 badly.
 
 use super::Stages;
-use super::packed::{self, quad_bytes};
+use super::packed;
 use crate::gpu::{Region, lock};
 use crate::kernel::{Kernel, Number, self_test};
 use crate::moments::{Wide, rounded, unit_roundoff};
@@ -39,7 +39,7 @@ impl Stages<'_> {
         let variant = self.select(Kernel::SelfTest, number, number, 1)?;
         let pairs = variant.workgroup_size() as usize;
         let operands = Region::constant(&packed::encode(number, 2 * pairs, |index| operand(number, index)));
-        let results = self.gpu().scratch("the self-test", (CHECKS * pairs * quad_bytes(number)) as u64).await?;
+        let results = self.gpu().scratch("the self-test", (CHECKS * pairs * number.quad_bytes()) as u64).await?;
         self.batch.dispatch(variant, self_test::Bindings { operands, results: results.clone() }, [1; 3]).await?;
         let read = self.batch.read(&[&results]).await?;
         Ok((0..4 * CHECKS * pairs).map(|index| packed::get(read.part(0), number, index)).collect())
@@ -54,7 +54,7 @@ fn operand(number: Number, index: usize) -> Wide {
 }
 
 /// Compares the results with the host's, each within a few roundings of its operands' size.
-pub(crate) fn within_bounds(number: Number, results: &[Wide]) -> bool {
+pub fn within_bounds(number: Number, results: &[Wide]) -> bool {
     let plain = if number.uses_f64() { Number::F64 } else { Number::F32 };
     results.iter().enumerate().all(|(index, &found)| {
         let (pair, check, lane) = (index / (4 * CHECKS), index / 4 % CHECKS, index % 4);

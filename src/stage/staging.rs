@@ -5,7 +5,6 @@ use std::ops::Range;
 use rayon::prelude::*;
 use wgpu::WriteOnly;
 
-use super::packed::quad_bytes;
 use crate::kernel::Number;
 use crate::matrix::HostView;
 use crate::moments::{Frame, Wide, X, Y};
@@ -47,7 +46,7 @@ impl<'a> Staging<'a> {
             cut(PIECE.div_ceil(columns)).map(|part| (self.x.rows(part), X)).collect()
         };
         pieces.extend(cut(PIECE).map(|part| (self.y.rows(part), Y)));
-        let value_bytes = quad_bytes(self.input) / 4;
+        let value_bytes = self.input.quad_bytes() / 4;
         let tasks: Vec<_> = pieces
             .into_iter()
             .map(|(view, slot)| {

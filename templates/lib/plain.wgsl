@@ -44,11 +44,12 @@ fn mul_add(sum: Quad, a: Quad, b: Quad) -> Quad {
     return Quad(fma(a.v, b.v, sum.v));
 }
 
-// 1 / a in every lane, from the first lane. Vulkan promises only f32's
-// accuracy for a division, so one Newton step follows it.
+// 1 / a in every lane, from the first lane, which must be within f32's range.
+// Newton steps from an f32 guess: f64 division is slow, and Vulkan does not promise its accuracy.
 fn reciprocal(a: Quad) -> Quad {
-    let guess = f#{REAL}(1.0) / a.v.x;
-    return Quad(vec4(fma(guess, fma(-a.v.x, guess, f#{REAL}(1.0)), guess)));
+    let guess = f#{REAL}(1.0 / f32(a.v.x));
+    let better = fma(guess, fma(-a.v.x, guess, f#{REAL}(1.0)), guess);
+    return Quad(vec4(fma(better, fma(-a.v.x, better, f#{REAL}(1.0)), better)));
 }
 
 fn choose(otherwise: Quad, when: Quad, mask: vec4<bool>) -> Quad {

@@ -7,14 +7,15 @@
 #import number::{Quad, choose, lane, leading, mul, negate, ones, zeros}
 #import blocks::{Block, LANES, rank_one}
 
-fn eliminate(m: Block, at: vec2<u32>, pivot: u32, down: Quad, across: Quad, inverse: Quad) -> Block {
+// The pivot is lane `pivot.y` of block `pivot.x`. Where the lane is a constant, most of the selects fold away.
+fn eliminate(m: Block, at: vec2<u32>, pivot: vec2<u32>, down: Quad, across: Quad, inverse: Quad) -> Block {
     var cleared = m;
     var left = negate(down);
     var right = across;
     // With the pivot's row and column cleared and c[p] = -1, all three rules are one update.
-    if any(at == vec2(pivot / 4u)) {
-        let in_row = 4u * at.x + LANES == vec4(pivot);
-        let in_column = 4u * at.y + LANES == vec4(pivot);
+    if any(at == pivot.xx) {
+        let in_row = vec4(at.x == pivot.x) & (LANES == pivot.yyyy);
+        let in_column = vec4(at.y == pivot.x) & (LANES == pivot.yyyy);
         cleared = Block(
             choose(m.x, zeros(), in_column | in_row.xxxx),
             choose(m.y, zeros(), in_column | in_row.yyyy),
@@ -36,4 +37,9 @@ fn pivot_floor(diagonal: Quad, slot: u32, relative: f32, count: f32, of_input: f
 
 fn is_pivot(remaining: Quad, least: f32) -> bool {
     return f32(leading(remaining).x) > least;
+}
+
+// Slots 1 to 3 are never pivots.
+fn is_candidate(slot: u32, end: u32) -> bool {
+    return slot < end && (slot == 0u || slot >= 4u);
 }

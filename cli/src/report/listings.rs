@@ -1,6 +1,8 @@
-//! Listings of adapters, of kernel variants, and of those that ran.
+//! Listings of adapters, of kernel variants, and of their times.
 
-use olsgpu::{Adapter, Fit, Variant};
+use std::time::Duration;
+
+use olsgpu::{Adapter, Fit, Timing, Variant};
 
 use super::{aligned, heading};
 
@@ -48,9 +50,31 @@ pub fn profile(fit: &Fit) -> String {
         return "no kernel ran: the CPU engine did the work".to_owned();
     }
     let mut rows = heading(["variant", "dispatches", "ms"]);
-    rows.extend(fit.kernels().iter().map(|run| {
-        let time = run.time.map_or("no timestamps".to_owned(), |time| format!("{:.3}", time.as_secs_f64() * 1e3));
-        vec![run.name.to_owned(), run.dispatches.to_string(), time]
-    }));
+    rows.extend(
+        fit.kernels().iter().map(|run| {
+            vec![run.name.to_owned(), run.dispatches.to_string(), milliseconds(run.time.unwrap_or_default())]
+        }),
+    );
     aligned(&rows).trim_end().to_owned()
+}
+
+pub fn timings(timings: &[Timing]) -> String {
+    let mut rows = heading(["variant", "k", "ms", "chosen"]);
+    let mut failures = String::new();
+    for timing in timings {
+        match &timing.time {
+            Ok(time) => rows.push(vec![
+                timing.variant.name().to_owned(),
+                timing.columns.to_string(),
+                milliseconds(*time),
+                if timing.chosen { "yes" } else { "no" }.to_owned(),
+            ]),
+            Err(error) => failures += &format!("{} is not used: {error}\n", timing.variant.name()),
+        }
+    }
+    aligned(&rows) + &failures
+}
+
+fn milliseconds(time: Duration) -> String {
+    format!("{:.3}", time.as_secs_f64() * 1e3)
 }

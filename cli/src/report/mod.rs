@@ -4,7 +4,7 @@ mod listings;
 mod summary;
 mod table;
 
-pub use listings::{devices, kernels, profile};
+pub use listings::{devices, kernels, profile, timings};
 pub use summary::Summary;
 pub use table::table;
 

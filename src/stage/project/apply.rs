@@ -7,7 +7,7 @@ use crate::matrix::Design;
 use crate::moments::{Arithmetic, Frame, Wide, X};
 use crate::stage::Stages;
 use crate::stage::feed::Feed;
-use crate::stage::packed::{self, quad_bytes};
+use crate::stage::packed;
 use crate::stage::reduce::Total;
 
 /// The most terms in one running sum of the product type.
@@ -28,10 +28,10 @@ impl Stages<'_> {
         let parts = outputs.div_ceil(variant.tiling.columns as usize);
         let groups = |rows: usize| {
             let steps = rows.div_ceil(variant.tiling.rows as usize);
-            steps.min(self.workgroups().div_ceil(parts)).max(steps.div_ceil(RUN))
+            steps.min(self.workgroups.div_ceil(parts)).max(steps.div_ceil(RUN))
         };
         let counts: Vec<usize> = stored.parts.iter().map(|(rows, _)| groups(rows.len())).collect();
-        let partials = gpu.scratch("Cy", (counts[0] * outputs * quad_bytes(number)) as u64).await?;
+        let partials = gpu.scratch("Cy", (counts[0] * outputs * number.quad_bytes()) as u64).await?;
         let mut total = Total::of_row(self, "Cy", Arithmetic { product: number, wide }, outputs).await?;
         for ((rows, projection), groups) in stored.parts.iter().zip(counts) {
             let chunk = feed.load(&mut self.batch, rows.clone()).await?;

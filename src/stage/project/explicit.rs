@@ -9,7 +9,7 @@ use crate::matrix::Design;
 use crate::moments::{ONES, Weights, Wide, X};
 use crate::stage::Stages;
 use crate::stage::feed::Feed;
-use crate::stage::packed::{self, quad_bytes};
+use crate::stage::packed;
 
 /// The most of C in one buffer, so that it can also be read back in one.
 const PART_BYTES: u64 = 256 << 20;
@@ -44,7 +44,7 @@ impl<'a> Product<'a> {
         };
         let weights = gpu.storage("B", &packed::encode(number, (padded + 1) * (padded / 4 + 1), entry)).await?;
         let outputs = if leverage { 1 } else { columns + 1 };
-        let room = PART_BYTES.min(gpu.facts.binding_bytes) as usize / (outputs * quad_bytes(number)) * 4;
+        let room = PART_BYTES.min(gpu.facts.binding_bytes) as usize / (outputs * number.quad_bytes()) * 4;
         let chunks =
             feed.chunks(room.min(gpu.facts.workgroups as usize * variant.tiling.rows as usize).min(stages.chunk_rows));
         Ok(Self { feed, variant, weights, chunks, columns, leverage })
@@ -55,7 +55,7 @@ impl<'a> Product<'a> {
         let outputs = if self.leverage { 1 } else { self.columns + 1 };
         let result = stages
             .gpu()
-            .scratch("C", (outputs * rows.len().div_ceil(4) * quad_bytes(self.variant.number())) as u64)
+            .scratch("C", (outputs * rows.len().div_ceil(4) * self.variant.number().quad_bytes()) as u64)
             .await?;
         let groups = rows.len().div_ceil(tiling.rows as usize);
         let chunk = self.feed.load(&mut stages.batch, rows).await?;
@@ -82,8 +82,8 @@ impl Stages<'_> {
         for rows in product.chunks.clone() {
             parts.push((rows.clone(), product.run(self, rows).await?));
         }
-        // Reading anything waits for the work, so that a failure is reported here.
-        self.batch.read(&[&parts[0].1.part(0, 4)]).await?;
+        // So that a failure is reported here.
+        self.batch.finish().await?;
         Ok(StoredProjection { parts, number: weights.number, columns: design.columns() })
     }
 

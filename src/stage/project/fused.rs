@@ -6,7 +6,7 @@ use crate::kernel::{Kernel, project_fused};
 use crate::matrix::Design;
 use crate::moments::{Arithmetic, Line, ONES, Residuals, Wide, X};
 use crate::stage::feed::{Feed, with_rows};
-use crate::stage::packed::{self, quad_bytes};
+use crate::stage::packed;
 use crate::stage::reduce::Total;
 use crate::stage::{MOST_TURNS, Stages};
 
@@ -27,19 +27,19 @@ impl Stages<'_> {
         }));
 
         let panels = columns.div_ceil(tiling.columns as usize);
-        let room = gpu.facts.binding_bytes as usize / (quads * quad_bytes(number));
-        let most_groups = self.workgroups().div_ceil(panels).min(room).max(1);
+        let room = gpu.facts.binding_bytes as usize / (quads * number.quad_bytes());
+        let most_groups = self.workgroups.div_ceil(panels).min(room).max(1);
         let most_steps = (MOST_TURNS / (2 * panels + 5)).min(1024);
         let most_stored = if store_rows {
-            ROW_BYTES.min(gpu.facts.binding_bytes) as usize / (2 * quad_bytes(number)) * 4
+            ROW_BYTES.min(gpu.facts.binding_bytes) as usize / (2 * number.quad_bytes()) * 4
         } else {
             usize::MAX
         };
         let chunks =
             feed.chunks((most_groups * most_steps * tiling.rows as usize).min(most_stored).min(self.chunk_rows));
-        let partials = gpu.scratch("Xᵀe", (most_groups * quads * quad_bytes(number)) as u64).await?;
+        let partials = gpu.scratch("Xᵀe", (most_groups * quads * number.quad_bytes()) as u64).await?;
         let stored_bytes =
-            |rows: usize| (2 * if store_rows { rows.div_ceil(4) } else { 1 } * quad_bytes(number)) as u64;
+            |rows: usize| (2 * if store_rows { rows.div_ceil(4) } else { 1 } * number.quad_bytes()) as u64;
         let by_row = gpu.scratch("the residuals", stored_bytes(chunks[0].len())).await?;
         let mut total = Total::of_row(self, "Xᵀe", Arithmetic::uniform(number), quads).await?;
 
