@@ -1,0 +1,113 @@
+//! Test data, and the ways to lay it out.
+
+use fastrand::Rng;
+
+use super::engines::{CPU, GPU, PORTABLE, store};
+use crate::{Engine, Fit, Matrix, Options};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Order {
+    Rows,
+    Columns,
+    /// With an offset, and NaN in gaps between both rows and columns.
+    Gaps,
+}
+
+pub const ORDERS: [Order; 3] = [Order::Rows, Order::Columns, Order::Gaps];
+
+#[derive(Clone)]
+pub struct Sample {
+    /// By rows.
+    pub x: Vec<f64>,
+    pub y: Vec<f64>,
+    pub columns: usize,
+    pub as_f32: bool,
+}
+
+pub fn normal(random: &mut Rng) -> f64 {
+    (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+}
+
+impl Sample {
+    /// `fill` writes a row of X and returns its y. With `as_f32` every value is then rounded to f32.
+    pub fn new(
+        rows: usize,
+        columns: usize,
+        as_f32: bool,
+        seed: u64,
+        mut fill: impl FnMut(usize, &mut [f64], &mut Rng) -> f64,
+    ) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let mut x = vec![0.0; rows * columns];
+        let mut y: Vec<f64> =
+            x.chunks_mut(columns).enumerate().map(|(index, row)| fill(index, row, &mut random)).collect();
+        if as_f32 {
+            x.iter_mut().chain(&mut y).for_each(|value| *value = f64::from(*value as f32));
+        }
+        Self { x, y, columns, as_f32 }
+    }
+
+    /// Independent N(1, 1) columns, each |β| between 1 and 2, and R² near a half.
+    pub fn easy(rows: usize, columns: usize, as_f32: bool) -> Self {
+        Self::new(rows, columns, as_f32, (rows + columns) as u64, |_, row, random| {
+            row.fill_with(|| 1.0 + normal(random));
+            let slope =
+                |column: usize| (1.1 + 0.2 * (column % 5) as f64) * if column.is_multiple_of(2) { 1.0 } else { -1.0 };
+            1.5 + row.iter().enumerate().map(|(column, value)| slope(column) * value).sum::<f64>()
+                + 1.5 * (columns as f64).sqrt() * normal(random)
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.y.len()
+    }
+
+    pub fn row(&self, index: usize) -> &[f64] {
+        &self.x[index * self.columns..][..self.columns]
+    }
+
+    /// The same without these columns.
+    pub fn without(&self, left_out: &[usize]) -> Self {
+        let x = self
+            .x
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !left_out.contains(&(index % self.columns)))
+            .map(|(_, &value)| value)
+            .collect();
+        Self { x, y: self.y.clone(), columns: self.columns - left_out.len(), as_f32: self.as_f32 }
+    }
+
+    pub fn laid_out(&self, order: Order, on: Option<&Engine>) -> (Matrix<'static>, Matrix<'static>) {
+        let lay = |values: &[f64], columns: usize| {
+            let rows = self.rows();
+            let (strides, offset) = match order {
+                Order::Rows => ((columns, 1), 0),
+                Order::Columns => ((1, rows), 0),
+                Order::Gaps => ((2 * columns + 1, 2), 3),
+            };
+            let mut laid = vec![f64::NAN; offset + (rows - 1) * strides.0 + (columns - 1) * strides.1 + 1];
+            for (index, &value) in values.iter().enumerate() {
+                laid[offset + index / columns * strides.0 + index % columns * strides.1] = value;
+            }
+            Matrix::strided(store(laid, self.as_f32, on), (rows, columns), strides, offset).unwrap()
+        };
+        (lay(&self.x, self.columns), lay(&self.y, 1))
+    }
+
+    pub fn fit(&self, engine: &Engine, options: &Options) -> Fit {
+        let (x, y) = self.laid_out(Order::Rows, None);
+        engine.fit(&x, &y, options).unwrap()
+    }
+
+    /// The fit by each engine from host memory, and by the GPU from its own.
+    pub fn fit_everywhere(&self, options: &Options) -> Vec<(&'static str, Fit)> {
+        let (host, resident) = (self.laid_out(Order::Rows, None), self.laid_out(Order::Rows, Some(&GPU)));
+        let ways: [(_, &Engine, _); 4] =
+            [("cpu", &CPU, &host), ("gpu", &GPU, &host), ("portable", &PORTABLE, &host), ("resident", &GPU, &resident)];
+        ways.map(|(name, engine, (x, y))| {
+            (name, engine.fit(x, y, options).unwrap_or_else(|error| panic!("{name}: {error}")))
+        })
+        .into()
+    }
+}

@@ -1,0 +1,85 @@
+//! Which variant is chosen, for devices that need not be here.
+
+use std::fmt::Write;
+
+use wgpu::{Features, Limits};
+
+use crate::kernel::{Facts, Kernel, Need, Tuning, select};
+use crate::{MAX_COLUMNS, Number, Variant};
+
+fn facts(features: Features, invocations: u32, kibibytes: u32) -> Facts {
+    let limits = Limits {
+        max_compute_invocations_per_workgroup: invocations,
+        max_compute_workgroup_size_x: invocations,
+        max_compute_workgroup_storage_size: kibibytes << 10,
+        ..Limits::default()
+    };
+    Facts::new(features, &limits, false)
+}
+
+/// Each kernel with each pair of types that it is built for.
+fn needs() -> Vec<(Kernel, Number, Number)> {
+    let mut needs = Vec::new();
+    for need in Variant::all().iter().map(|variant| (variant.kernel, variant.input(), variant.number())) {
+        if !needs.contains(&need) {
+            needs.push(need);
+        }
+    }
+    needs
+}
+
+#[test]
+fn snapshots_of_the_choices() {
+    let with_f64 = Features::SHADER_F64 | Features::SHADER_INT64;
+    let profiles = [
+        ("webgpu", facts(Features::empty(), 256, 16)),
+        ("apple", facts(Features::empty(), 1024, 32)),
+        ("nvidia", facts(with_f64, 1024, 48)),
+    ];
+    for (profile, facts) in profiles {
+        let mut table = String::new();
+        for (kernel, input, number) in needs().into_iter().filter(|need| facts.has(need.2)) {
+            let choices: Vec<_> = (1..=MAX_COLUMNS)
+                .map(|columns| {
+                    (
+                        columns,
+                        select(&facts, Need { kernel, input, number, columns }, &[], &Tuning::default())
+                            .ok()
+                            .map(Variant::name),
+                    )
+                })
+                .collect();
+            for run in choices.chunk_by(|a, b| a.1 == b.1).filter(|run| run[0].1.is_some()) {
+                writeln!(table, "k = {:3} to {:4}  {}", run[0].0, run[run.len() - 1].0, run[0].1.unwrap()).unwrap();
+            }
+        }
+        insta::with_settings!({ snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(format!("selection_{profile}"), table);
+        });
+    }
+}
+
+#[test]
+fn every_kernel_runs_for_every_k_within_the_default_limits() {
+    for features in [Features::empty(), Features::SHADER_F64 | Features::SHADER_INT64] {
+        let facts = Facts::new(features, &Limits::default(), false);
+        // Past the one-step inverse's buckets, the blocked kernels take over.
+        for (kernel, input, number) in needs().into_iter().filter(|need| facts.has(need.2) && need.0 != Kernel::Invert)
+        {
+            for columns in (1..=257).chain([MAX_COLUMNS]) {
+                select(&facts, Need { kernel, input, number, columns }, &[], &Tuning::default()).unwrap();
+            }
+        }
+    }
+    for kernel in needs().into_iter().map(|need| need.0) {
+        assert!(needs().iter().any(|need| need.0 == kernel && !need.2.uses_f64()), "{kernel:?} always needs f64");
+    }
+}
+
+#[test]
+fn auto_counts_the_cost_of_opening_a_device() {
+    use crate::engine::gpu_is_faster;
+    assert!(!gpu_is_faster(200, 5, Number::F64, 1, true));
+    assert!(!gpu_is_faster(1 << 20, 64, Number::F32, 4, false) && gpu_is_faster(1 << 20, 64, Number::F32, 4, true));
+    assert!(gpu_is_faster(1 << 22, 256, Number::F64, 8, false));
+}

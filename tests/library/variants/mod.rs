@@ -1,0 +1,115 @@
+//! Runs every embedded variant on its own against plain loops in two f64, at the
+//! edges of its bucket, on awkward row counts and in every layout.
+
+mod numbers;
+mod products;
+mod sums;
+
+use super::engines::{CHECKED, DEVICE};
+use super::sample::Sample;
+use crate::gpu::Gpu;
+use crate::kernel::Kernel;
+use crate::moments::{Frame, ONES, Wide, X, Y, unit_roundoff};
+use crate::stage::Stages;
+use crate::{MAX_COLUMNS, Number, Variant};
+
+/// Stages pinned to the variant, with few workgroups and short runs so that little data takes every branch.
+fn pinned(variant: &'static Variant) -> Stages<'static> {
+    pinned_on(&DEVICE, variant)
+}
+
+fn pinned_on(gpu: &'static Gpu, variant: &'static Variant) -> Stages<'static> {
+    let mut stages = Stages::new(gpu, vec![variant], usize::MAX, false);
+    stages.workgroups = 3;
+    stages.run_length = |_| 8;
+    stages
+}
+
+fn assert_ran(stages: &Stages, variant: &Variant) {
+    assert!(stages.log().iter().any(|run| run.name == variant.name()), "{} did not run", variant.name());
+}
+
+/// The least and the greatest k that would choose the variant. A blocked one gets `beyond`, which takes several blocks.
+fn edges(variant: &Variant, beyond: usize) -> [usize; 2] {
+    let peers = Variant::all().iter().filter(|other| {
+        (other.kernel, other.input(), other.number()) == (variant.kernel, variant.input(), variant.number())
+    });
+    let least = peers.map(Variant::k_bucket).filter(|&bucket| bucket < variant.k_bucket()).max().unwrap_or(0) + 1;
+    [least, if variant.k_bucket() == MAX_COLUMNS { beyond.max(least).next_multiple_of(4) } else { variant.k_bucket() }]
+}
+
+/// Data of the type that the variant reads, a frame for it, and the framed rows by slot.
+struct Case {
+    sample: Sample,
+    frame: Frame,
+    z: Vec<Vec<Wide>>,
+}
+
+impl Case {
+    fn new(input: Number, rows: usize, columns: usize) -> Self {
+        let sample = Sample::easy(rows, columns, input == Number::F32);
+        let mut frame = Frame::identity(columns);
+        for slot in Y..X + columns {
+            (frame.scales[slot], frame.centres[slot]) = (0.5f64.powi(slot as i32 % 3), 0.125 * (slot % 7) as f64);
+        }
+        let framed = |row: usize| {
+            let values = [1.0, sample.y[row]].into_iter().chain(sample.row(row).iter().copied());
+            (ONES..)
+                .zip(values)
+                .map(|(slot, value)| Wide::from_sum(value * frame.scales[slot], -frame.centres[slot]))
+                .collect()
+        };
+        let z = (0..rows).map(framed).collect();
+        Self { sample, frame, z }
+    }
+}
+
+/// Asserts that `got` is Σ aᵢbᵢ, to within some roundings in `number` of the terms' sizes.
+fn assert_dot(got: Wide, terms: impl IntoIterator<Item = (Wide, Wide)>, number: Number, label: &dyn Fn() -> String) {
+    let (want, size) = terms
+        .into_iter()
+        .fold((Wide::ZERO, 0.0), |(sum, size), (a, b)| (sum.add_product(a, b), size + (a.hi * b.hi).abs()));
+    assert!((got - want).hi.abs() <= 64.0 * unit_roundoff(number) * size, "{}: {got:?} for {want:?}", label());
+}
+
+fn run_share(share: usize) {
+    let mut ran = 0;
+    for variant in Variant::all().iter().skip(share).step_by(8) {
+        if let Some(obstacle) = DEVICE.facts.obstacle(variant) {
+            // Past the test harness's capture, so that it is always seen.
+            std::io::Write::write_all(
+                &mut std::io::stderr(),
+                format!("{} cannot run here: {obstacle}\n", variant.name()).as_bytes(),
+            )
+            .unwrap();
+            continue;
+        }
+        futures_lite::future::block_on(async {
+            match variant.kernel {
+                Kernel::Probe => sums::probe(variant).await,
+                Kernel::Gram => {
+                    sums::gram(&DEVICE, variant).await;
+                    sums::gram(&CHECKED, variant).await;
+                }
+                Kernel::Reduce => sums::reduce(variant).await,
+                Kernel::Invert | Kernel::InvertPanel | Kernel::InvertUpdate => sums::invert(variant).await,
+                Kernel::ProjectFused => products::fused(variant).await,
+                Kernel::ProjectExplicit | Kernel::ProjectApply => products::stored(variant).await,
+                Kernel::SelfTest => numbers::self_test(variant).await,
+            }
+        });
+        ran += 1;
+    }
+    assert!(ran > 0);
+}
+
+macro_rules! shares {
+    ($($name:ident $share:literal)*) => {$(
+        #[test]
+        fn $name() {
+            run_share($share);
+        }
+    )*};
+}
+
+shares!(first_eighth 0 second_eighth 1 third_eighth 2 fourth_eighth 3 fifth_eighth 4 sixth_eighth 5 seventh_eighth 6 last_eighth 7);

@@ -1,0 +1,148 @@
+//! The checks of probe, gram, reduce and invert.
+
+use super::{Case, assert_dot, assert_ran, edges, pinned, pinned_on};
+use crate::gpu::Gpu;
+use crate::matrix::Design;
+use crate::moments::{
+    Arithmetic, Frame, Moments, ONES, Pivots, Range, Rounding, Symmetric, Wide, X, Y, rounded, unit_roundoff,
+};
+use crate::tests::engines::GPU;
+use crate::tests::sample::{ORDERS, Order, Sample};
+use crate::{Number, Variant};
+
+pub async fn probe(variant: &'static Variant) {
+    for (rows, order) in [1, 199, 20_011].into_iter().zip(ORDERS) {
+        let sample = Sample::new(rows, 4, variant.input() == Number::F32, 3, |_, row, random| {
+            row.copy_from_slice(&[1e-20 * random.f64(), 1e20 * (9.0 + random.f64()), 0.3, 0.0]);
+            random.f64() - 0.7
+        });
+        let (x, y) = sample.laid_out(order, Some(&GPU));
+        let (design, mut stages) = (Design::new(&x, &y, true).unwrap(), pinned(variant));
+        let range = |slot: usize| {
+            let values = (0..rows).map(|row| if slot == Y { sample.y[row] } else { sample.row(row)[slot - X] });
+            values.fold(Range::EMPTY, |range, value| {
+                range.merge(Range { low: value, high: value, mean: value / rows as f64, ..Range::EMPTY })
+            })
+        };
+        let expected: Vec<Range> = (Y..X + 4).map(range).collect();
+        for (got, want) in stages.exact_ranges(&design).await.unwrap().iter().zip(&expected) {
+            assert_eq!((got.low, got.high, got.bad_row), (want.low, want.high, None));
+            assert!((got.mean - want.mean).abs() <= 1e-5 * want.mean.abs());
+        }
+        // With every row in its sample, the device must pick the host's frame.
+        if rows < 256 {
+            let arithmetic = Arithmetic { product: variant.input(), wide: Number::F64 };
+            let frame = stages.gram(&design, None, arithmetic, false).await.unwrap().0.frame;
+            assert!((0..X + 4).all(|slot| (frame.ties[slot] > 0.9) == (slot == X + 2 && rows > 1)));
+            assert_eq!(
+                frame,
+                Frame { ties: frame.ties.clone(), ..Frame::from_ranges(&expected, true, variant.input()) }
+            );
+        }
+        assert_ran(&stages, variant);
+    }
+}
+
+fn assert_moments(moments: &Moments, sums: &Symmetric, case: &Case, label: &str) {
+    for i in 0..moments.slots() {
+        assert_eq!((moments.squares[i], moments.totals[i]), (sums.get(i, i), sums.get(ONES, i)));
+        for j in i..moments.slots() {
+            assert_dot(sums.get(i, j), case.z.iter().map(|z| (z[i], z[j])), moments.arithmetic.product, &|| {
+                format!("{label}, entry ({i}, {j})")
+            });
+        }
+    }
+}
+
+pub async fn gram(gpu: &'static Gpu, variant: &'static Variant) {
+    let product = variant.number();
+    let arithmetic = Arithmetic { product, wide: if product == Number::F32 { Number::F64 } else { product } };
+    let [least, greatest] = edges(variant, 2 * variant.tiling.columns as usize + 5);
+    let many = 11 * variant.tiling.rows as usize + 7;
+    for (rows, columns, order) in [
+        (many, greatest, Order::Rows),
+        (many, least, Order::Columns),
+        (37, greatest - 1, Order::Gaps),
+        (1, least, Order::Rows),
+    ] {
+        let case = Case::new(variant.input(), rows, columns);
+        // Two f32 come only from the host.
+        let (x, y) = case.sample.laid_out(order, (variant.input() != Number::F32x2).then_some(&GPU));
+        let mut stages = pinned_on(gpu, variant);
+        let (moments, sums, _) =
+            stages.gram(&Design::new(&x, &y, true).unwrap(), Some(&case.frame), arithmetic, false).await.unwrap();
+        assert_moments(
+            &moments,
+            &stages.read_sums(&sums).await.unwrap(),
+            &case,
+            &format!("{}, {rows} × {columns}, {order:?}", variant.name()),
+        );
+        assert_ran(&stages, variant);
+    }
+}
+
+/// Adds two chunks of partials, one of them through two or three passes.
+pub async fn reduce(variant: &'static Variant) {
+    let (input, wide, per_pass) = (variant.input(), variant.number(), variant.tiling.rows as usize);
+    for (quads, counts) in
+        [(3 * variant.tiling.columns as usize + 1, [2 * per_pass + 3, 1]), (1, [5, per_pass * per_pass.min(128) + 1])]
+    {
+        let value = |index: usize| rounded(Wide::from((index * 7919 % 1009) as f64 - 300.0) / 7.0.into(), input);
+        let mut stages = pinned(variant);
+        let sums =
+            stages.reduce_alone(Arithmetic { product: input, wide }, quads, variant.k_bucket(), &counts, value).await;
+        for (index, &got) in sums.iter().enumerate() {
+            let terms = counts
+                .iter()
+                .flat_map(|&count| (0..count).map(|partial| (value(4 * quads * partial + index), 1.0.into())));
+            assert_dot(got, terms, wide, &|| format!("{}, value {index}", variant.name()));
+        }
+        assert_ran(&stages, variant);
+    }
+}
+
+/// Sweeps the exact moments of small integers, with a dependent column, and multiplies back.
+pub async fn invert(variant: &'static Variant) {
+    let number = variant.number();
+    for (columns, intercept) in edges(variant, 101).into_iter().zip([false, true]) {
+        let (slots, aliased) = (X + columns, (columns > 3).then_some(X + columns / 2));
+        let mut random = fastrand::Rng::with_seed(9);
+        let mut row = || {
+            let mut z: Vec<i32> = (0..slots).map(|slot| if slot == ONES { 1 } else { random.i32(-9..=11) }).collect();
+            aliased.into_iter().for_each(|slot| z[slot] = z[X] - 3 * z[slot - 1]);
+            z
+        };
+        let z: Vec<Vec<i32>> = (0..3 * slots + 20).map(|_| row()).collect();
+        let mut sums = Symmetric::zeros(slots, number == Number::F64x2);
+        for (i, j) in (0..slots).flat_map(|i| (i..slots).map(move |j| (i, j))) {
+            sums.set(i, j, f64::from(z.iter().map(|z| z[i] * z[j]).sum::<i32>()).into());
+        }
+        let arithmetic = Arithmetic::uniform(number);
+        let rounding = Rounding::new(arithmetic, 0, 1, columns);
+        let (frame, rows) = (Frame::identity(columns), z.len() as u64);
+        let pivots = Pivots::new(&frame, rows, intercept, Number::F32, rounding);
+        let diagonal = |slot: usize| sums.get(slot, slot).hi;
+
+        let mut stages = pinned(variant);
+        let uploaded = stages.upload_sums(&sums, number).await;
+        let swept = stages.sweep(&uploaded, &pivots).await.unwrap();
+        let kept: Vec<bool> =
+            (0..slots).map(|slot| if slot == ONES { intercept } else { slot != Y && Some(slot) != aliased }).collect();
+        assert_eq!(swept.kept, kept, "{}, k = {columns}", variant.name());
+        // Among the kept slots A·(−B) = −I and A·β = a; for the others, a − aᵀβ is what is left.
+        for (i, j) in (0..slots).flat_map(|i| (0..slots).map(move |j| (i, j))).filter(|&(i, j)| kept[i] || !kept[j]) {
+            let product: Wide = (0..slots).filter(|&l| kept[l]).map(|l| sums.get(i, l) * swept.matrix.get(l, j)).sum();
+            let (want, size) = match (kept[i], kept[j]) {
+                (true, true) => (Wide::from(-f64::from(u8::from(i == j))), (diagonal(i) / diagonal(j)).sqrt()),
+                (true, false) => (sums.get(i, j), (diagonal(i) * diagonal(j)).sqrt()),
+                _ => (sums.get(i, j) - swept.matrix.get(i, j), (diagonal(i) * diagonal(j)).sqrt()),
+            };
+            assert!(
+                (product - want).hi.abs() <= 256.0 * unit_roundoff(number) * size,
+                "{}, k = {columns}, ({i}, {j}): {product:?} for {want:?}",
+                variant.name()
+            );
+        }
+        assert_ran(&stages, variant);
+    }
+}
