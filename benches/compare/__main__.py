@@ -1,0 +1,73 @@
+"""Runs our benchmarks and the peers on the same data, and writes the tables and plots for the docs.
+
+    python3 benches/compare --bench PATH OUT     measure into OUT/results.json, then report
+    python3 benches/compare OUT                  report again from OUT/results.json
+
+PATH is the built `gpu` benchmark. The peers need a CUDA card, PyTorch, CuPy and scikit-learn.
+"""
+
+import argparse
+import csv
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import plots
+import tables
+from results import Results, Row
+
+
+def bench(program: Path, *arguments: str, **environment: str) -> list[Row]:
+    run = subprocess.run(
+        [program, *arguments], check=True, stdout=subprocess.PIPE, text=True, env={**os.environ, **environment}
+    )
+    return list(csv.DictReader(run.stdout.splitlines(), delimiter="\t"))
+
+
+def cold_starts(program: Path) -> list[Row]:
+    """New processes with no compiled kernel anywhere, and then with only our own pipeline cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        return [
+            {"cache": state, **bench(program, "cold", OLSGPU_CACHE_DIR=cache, __GL_SHADER_DISK_CACHE="0")[0]}
+            for state in ("empty", "filled")
+        ]
+
+
+def measure(program: Path, saved: Path) -> None:
+    import peers
+
+    results: dict[str, list[Row]] = {}
+    with tempfile.TemporaryDirectory() as data:
+        steps: dict[str, Callable[[], list[Row]]] = {
+            "ceilings": lambda: bench(program, "ceilings"),
+            # Without the cache, so that the defaults are what is measured.
+            "fits": lambda: bench(program, "fits", "--dump", data, OLSGPU_CACHE_DIR=""),
+            "peers": lambda: peers.measure(Path(data)),
+            "sweep": lambda: bench(program, "sweep", OLSGPU_CACHE_DIR=""),
+            "cold": lambda: cold_starts(program),
+        }
+        for name, step in steps.items():
+            print(f"measuring {name}", flush=True)
+            results[name] = step()
+            saved.write_text(json.dumps(results, indent=0))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--bench", type=Path)
+    parser.add_argument("out", type=Path)
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    saved = options.out / "results.json"
+    if options.bench:
+        measure(options.bench.resolve(), saved)
+    results = Results(**json.loads(saved.read_text()))
+    (options.out / "benchmarks.md").write_text(tables.page(results))
+    plots.by_k(results, options.out / "time-by-k.svg")
+    plots.by_workgroup(results, options.out / "time-by-workgroup.svg")
+
+
+main()

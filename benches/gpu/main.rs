@@ -1,0 +1,56 @@
+//! The benchmarks on the best adapter. Each prints tab-separated lines, and checks its answers.
+//!
+//! `cargo bench --bench gpu -- sweep|fits|ceilings|cold [--only TEXT,TEXT] [--log-values 28] [--dump DIR]`
+//!
+//! benches/compare.py runs them beside the peers.
+
+mod ceilings;
+mod cold;
+mod fits;
+mod problem;
+mod sweep;
+
+use std::time::{Duration, Instant};
+
+/// The value after `--name` on the command line.
+fn argument(name: &str) -> Option<String> {
+    std::env::args().skip_while(|argument| argument.strip_prefix("--") != Some(name)).nth(1)
+}
+
+/// Whether `--only` lets this name through.
+fn wanted(name: &str) -> bool {
+    argument("only").is_none_or(|only| only.split(',').any(|text| name.contains(text)))
+}
+
+/// The number of values in X: 1 GiB of f32 unless `--log-values` says otherwise.
+fn values() -> usize {
+    1 << argument("log-values").map_or(28, |text| text.parse().expect("--log-values takes a number"))
+}
+
+fn milliseconds<T>(run: impl FnOnce() -> T) -> (f64, T) {
+    let start = Instant::now();
+    let result = run();
+    (start.elapsed().as_secs_f64() * 1e3, result)
+}
+
+/// The median of what `run` returns, after it has run long enough to warm the clocks.
+fn median(repeats: usize, mut run: impl FnMut() -> f64) -> f64 {
+    run();
+    let start = Instant::now();
+    while start.elapsed() < Duration::from_millis(250) {
+        run();
+    }
+    let mut figures: Vec<f64> = (0..repeats).map(|_| run()).collect();
+    figures.sort_by(f64::total_cmp);
+    figures[repeats / 2]
+}
+
+fn main() {
+    match std::env::args().skip(1).find(|argument| argument != "--bench").as_deref() {
+        Some("sweep") | None => sweep::run(),
+        Some("fits") => fits::run(),
+        Some("ceilings") => ceilings::run(),
+        Some("cold") => cold::run(),
+        Some(other) => panic!("expected sweep, fits, ceilings or cold, not {other}"),
+    }
+}
