@@ -57,17 +57,24 @@ const ENTRIES: &[Entry] = &[
     (PROBE,     SINGLE,  &[ANY],                     &[256]),
     (PROBE,     DOUBLE,  &[ANY],                     &[256]),
 
-    (REGISTERS, SINGLE,  &[4, 8, 12, 16],            &[64, 128, 256]),
-    (TILES,     SINGLE,  &[24, 32, 48, 64],          &[128, 256, 64]),
-    (TILES,     SINGLE,  &[96],                      &[160, 256, 96]),
+    (REGISTERS, SINGLE,  &[4, 8, 16],                &[64, 128, 256]),
+    (REGISTERS, SINGLE,  &[12],                      &[128, 64, 256]),
+    (TILES,     SINGLE,  &[24, 32],                  &[128, 64, 192]),
+    (TILES,     SINGLE,  &[48, 64],                  &[128, 96, 192]),
+    (TILES,     SINGLE,  &[96],                      &[96, 160, 256]),
     (TILES,     SINGLE,  &[128],                     &[160, 288, 96]),
-    (TILES,     SINGLE,  &[192],                     &[160, 320, 128]),
+    (TILES,     SINGLE,  &[192],                     &[320, 160, 128]),
     (TILES,     SINGLE,  &[256],                     &[192, 288, 128]),
     (TILES,     SINGLE,  &[ANY],                     &[256, 160, 64]),
-    (REGISTERS, DOUBLE,  &[4, 8],                    &[64, 128, 256]),
-    (TILES,     DOUBLE,  &[16, 24, 32, 48, 64],      &[128, 64, 192]),
-    (TILES,     DOUBLE,  &[96, 128, 192, 256],       &[160, 96, 256]),
-    (TILES,     DOUBLE,  &[ANY],                     &[64, 160, 256]),
+    (REGISTERS, DOUBLE,  &[4],                       &[128, 64, 256]),
+    (REGISTERS, DOUBLE,  &[8],                       &[64, 128, 256]),
+    (TILES,     DOUBLE,  &[16, 24, 48],              &[64, 128, 192]),
+    (TILES,     DOUBLE,  &[32, 64],                  &[128, 64, 192]),
+    (TILES,     DOUBLE,  &[96],                      &[256, 96, 160]),
+    (TILES,     DOUBLE,  &[128],                     &[160, 96, 64]),
+    (TILES,     DOUBLE,  &[192],                     &[96, 160, 192]),
+    (TILES,     DOUBLE,  &[256],                     &[192, 128, 96]),
+    (TILES,     DOUBLE,  &[ANY],                     &[256, 64, 160]),
     (REGISTERS, WIDENED, &[4, 8],                    &[64]),
     (TILES,     WIDENED, &[16, 32, 64, 128],         &[128]),
     (TILES,     WIDENED, &[ANY],                     &[64]),
@@ -80,7 +87,7 @@ const ENTRIES: &[Entry] = &[
     (WHOLE,     DOUBLE,  &[4, 8, 16],                &[32]),
     (WHOLE,     DOUBLE,  &[32],                      &[64, 32]),
     (WHOLE,     DOUBLE,  &[64],                      &[256, 128, 64]),
-    (WHOLE,     DOUBLE,  &[128],                     &[512, 256, 1024]),
+    (WHOLE,     DOUBLE,  &[128],                     &[1024, 512, 256]),
     (WHOLE,     TWO_F32, &[16, 64],                  &[256]),
     (WHOLE,     TWO_F64, &[16, 64],                  &[256]),
     (PANEL,     DOUBLE,  &[ANY],                     &[128, 96, 256]),
@@ -88,15 +95,17 @@ const ENTRIES: &[Entry] = &[
     (UPDATE,    DOUBLE,  &[ANY],                     &[64, 128, 256]),
     (UPDATE,    &[(F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[64]),
 
-    (FUSED,     WIDENED, &[4, 8, 16, 32, 64, 128, 256, ANY], &[128, 64, 256]),
-    (FUSED,     DOUBLE,  &[4, 8, 16, 32, 64, 128, 256, ANY], &[128, 64, 256]),
+    (FUSED,     WIDENED, &[4],                       &[256, 64, 128]),
+    (FUSED,     WIDENED, &[8, 16, 32, 64, 128, 256, ANY], &[128, 64, 256]),
+    (FUSED,     DOUBLE,  &[4, 16, 32, 64, 128, 256], &[64, 128, 256]),
+    (FUSED,     DOUBLE,  &[8, ANY],                  &[128, 64, 256]),
     (FUSED,     PAIRED,  &[8, 64, ANY],              &[64]),
-    (EXPLICIT,  SINGLE,  &[4, 16, 32, ANY],          &[128, 64, 256]),
-    (EXPLICIT,  DOUBLE,  &[4, 16, ANY],              &[128, 64, 256]),
-    (EXPLICIT,  WIDENED, &[4, 16, ANY],              &[128]),
+    (EXPLICIT,  SINGLE,  &[4, 16, 32, ANY],          &[64, 128, 256]),
+    (EXPLICIT,  DOUBLE,  &[4, 16, ANY],              &[64, 128, 256]),
+    (EXPLICIT,  WIDENED, &[4, 16, ANY],              &[64]),
     (EXPLICIT,  PAIRED,  &[ANY],                     &[64]),
-    (APPLY,     SINGLE,  &[4, ANY],                  &[128, 64, 256]),
-    (APPLY,     DOUBLE,  &[4, ANY],                  &[128, 64, 256]),
+    (APPLY,     SINGLE,  &[4, ANY],                  &[64, 128, 256]),
+    (APPLY,     DOUBLE,  &[4, ANY],                  &[64, 128, 256]),
     (APPLY,     WIDENED, &[ANY],                     &[128]),
     (APPLY,     PAIRED,  &[ANY],                     &[64]),
 
@@ -111,7 +120,6 @@ pub struct Spec {
     pub number: Number,
     pub k_bucket: u32,
     pub shape: Shape,
-    x: Option<u32>,
 }
 
 impl Spec {
@@ -123,10 +131,6 @@ impl Spec {
     pub fn name(&self) -> String {
         let input = if self.input == self.number { String::new() } else { format!("{}_to_", self.input.name()) };
         let bucket = if self.k_bucket == ANY { "any".to_owned() } else { format!("k{}", self.k_bucket) };
-        let bucket = match self.x {
-            Some(x) => format!("{bucket}_x{x}"),
-            None => bucket,
-        };
         format!("{}_{input}{}_{bucket}_w{}", self.file.replace('/', "_"), self.number.name(), self.shape.size)
     }
 }
@@ -136,44 +140,12 @@ pub fn catalog(full_grid: bool) -> Vec<Spec> {
     let mut names = std::collections::HashSet::new();
     for &(Template { file, kernel, shape, grid }, types, buckets, sizes) in ENTRIES {
         for &(input, number) in types {
-            let extra = if full_grid && grid.is_empty() && !number.is_paired() { grid } else { &[] };
+            let extra = if full_grid && !number.is_paired() { grid } else { &[] };
             for &k_bucket in buckets {
                 for &size in sizes.iter().chain(extra) {
-                    let shape = shape(Point { input, number, k_bucket, size, x: 0 });
-                    let spec = Spec { file, kernel, input, number, k_bucket, shape, x: None };
+                    let shape = shape(Point { input, number, k_bucket, size });
+                    let spec = Spec { file, kernel, input, number, k_bucket, shape };
                     // Two requested sizes can round to the same workgroup.
-                    if names.insert(spec.name()) {
-                        specs.push(spec);
-                    }
-                }
-            }
-        }
-    }
-    if full_grid {
-        let f32_x: Vec<u32> =
-            vec![0, 1, 8, 9, 12, 13, 16, 20, 24, 25, 28, 29, 140, 141, 156, 157, 536, 537, 540, 668, 669];
-        let wide_x: Vec<u32> = vec![264, 265, 269, 280, 281, 285, 413, 793];
-        let small: Vec<u32> = vec![16, 17, 20, 21, 24, 25, 28, 29, 81, 89, 149, 528, 529, 537];
-        let f64_x: Vec<u32> = vec![16, 18, 20, 22, 30, 48, 49, 56, 57, 528];
-        for (number, k_bucket, sizes, xs) in [
-            (F32, 32, &[96, 128, 192][..], &small),
-            (F32, 64, &[128, 160, 192], &small),
-            (F32, 128, &[160, 288, 448], &f32_x),
-            (F32, 256, &[128, 192, 288], &f32_x),
-            (F32, ANY, &[256], &f32_x),
-            (F32, ANY, &[128], &wide_x),
-            (F32, 256, &[96, 160], &wide_x),
-            (F32, 128, &[96, 160, 224], &wide_x),
-            (F32, 64, &[64, 128], &wide_x),
-            (F64, 16, &[64, 128], &f64_x),
-            (F64, 32, &[64, 128], &f64_x),
-            (F64, 256, &[128, 256], &f64_x),
-        ] {
-            for &x in xs {
-                for &size in sizes {
-                    let shape = gram::tiles(Point { input: number, number, k_bucket, size, x });
-                    let spec =
-                        Spec { file: "gram/tiles", kernel: "gram", input: number, number, k_bucket, shape, x: Some(x) };
                     if names.insert(spec.name()) {
                         specs.push(spec);
                     }

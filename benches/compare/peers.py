@@ -18,7 +18,7 @@ import torch
 from results import WIDTHS, Row
 
 
-def timed(case: str, k: int, run: Callable[[], Any], expected: Any, repeats: int, warm_up: float = 0.25) -> Row:
+def timed(case: str, k: int, run: Callable[[], Any], expected: Any, repeats: int, warm_up: float = 0.6) -> Row:
     """The median wall time, and the digits in which the answer agrees with `expected`."""
     start = time.perf_counter()
     while time.perf_counter() - start < warm_up:

@@ -37,7 +37,7 @@ fn milliseconds<T>(run: impl FnOnce() -> T) -> (f64, T) {
 fn median(repeats: usize, mut run: impl FnMut() -> f64) -> f64 {
     run();
     let start = Instant::now();
-    while start.elapsed() < Duration::from_millis(250) {
+    while start.elapsed() < Duration::from_millis(600) {
         run();
     }
     let mut figures: Vec<f64> = (0..repeats).map(|_| run()).collect();

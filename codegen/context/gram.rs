@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Point, Shape, Tiling, triangle, whole_subgroups};
+use super::{Number, Point, Shape, Tiling, triangle, whole_subgroups};
 
 #[derive(Serialize)]
 struct Registers {
@@ -30,13 +30,46 @@ pub fn registers(point: Point) -> Shape {
     Shape::new(size, tiling, &Registers { quads: k_bucket / 4, rows, last_width })
 }
 
+/// The choices within the tiled kernel. They trade registers against loads in flight,
+/// and each bucket's are the fastest of those swept on a Hopper card.
+#[derive(Clone, Copy, Serialize)]
+struct Style {
+    /// Blocks along a tile's side.
+    edge: u32,
+    /// Tiles along the side of the square that neighbouring invocations take.
+    cluster: u32,
+    /// Quads that an invocation has in flight.
+    most_fetches: u32,
+    most_unrolled: u32,
+    shared_frame: bool,
+}
+
+fn style(point: Point) -> Style {
+    let base = Style { edge: 2, cluster: 1, most_fetches: 2, most_unrolled: 5, shared_frame: false };
+    let unrolled = Style { most_unrolled: 32, ..base };
+    match (point.number, point.k_bucket) {
+        (Number::F32, ..=64) => Style { most_fetches: 4, ..unrolled },
+        (Number::F32, ..=128) => Style { most_fetches: 4, ..base },
+        (Number::F32, ..=192) => base,
+        (Number::F32, ..=256) => Style { cluster: 2, ..base },
+        (Number::F32, _) => Style { cluster: 2, shared_frame: true, ..unrolled },
+        (Number::F64, ..=32) => Style { edge: 1, cluster: 2, ..unrolled },
+        (Number::F64, ..=128) => base,
+        (Number::F64, _) => Style { shared_frame: true, ..unrolled },
+        // An 8 × 8 tile of pairs would not fit the registers.
+        (Number::F32x2, _) => Style { edge: 1, most_unrolled: 1, ..base },
+        (Number::F64x2, _) => Style { edge: 1, most_unrolled: 1, most_fetches: 1, ..base },
+    }
+}
+
 #[derive(Serialize)]
 struct Tiles {
+    #[serde(flatten)]
+    style: Style,
     blocked: bool,
     parts: u32,
     quads: u32,
     pitch: u32,
-    edge: u32,
     spread: u32,
     tiles: u32,
     slices: u32,
@@ -45,74 +78,43 @@ struct Tiles {
     lines: u32,
     fetches: u32,
     capacity: u32,
-    cluster: u32,
-    shared_frame: bool,
-    shared_border: bool,
-    wide: u32,
-    y_inside: bool,
 }
 
 pub fn tiles(point: Point) -> Shape {
-    let x = point.x;
-    let most_fetches = if point.number == super::Number::F64x2 { 1 } else { [2, 4, 1, 3][(x & 3) as usize] };
-    let shared_frame = x & 4 != 0;
-    let shared_border = x & 128 != 0;
-    let wide = if x & 256 != 0 { 2 } else { 1 };
-    // A paired 8 × 8 tile would not fit the registers.
-    let edge = if point.number.is_paired() || x & 32 != 0 { 1 } else { 2 };
-    let blocked = point.blocked();
-    let side = if blocked { (point.size * wide).isqrt() & !1 } else { point.k_bucket / (4 * edge) };
-    let cluster = if x & 8 != 0 && side % 2 == 0 { 2 } else { 1 };
-    let columns = 4 * edge * side;
-    let all_tiles = if blocked { side * side } else { triangle(side / cluster) * cluster * cluster } / wide;
-    let quads = if blocked { columns / 2 } else { columns / 4 };
+    let (style, blocked) = (style(point), point.blocked());
+    let (edge, members) = (style.edge, style.cluster * style.cluster);
+    // In tiles: the side of a panel, or of the whole triangle.
+    let side = if blocked { point.size.isqrt() & !1 } else { point.k_bucket / (4 * edge) };
+    assert!(side.is_multiple_of(style.cluster), "k = {} is not whole clusters", point.k_bucket);
+    let all_tiles = if blocked { side * side } else { triangle(side / style.cluster) * members };
+    let quads = if blocked { 2 * edge * side } else { edge * side };
+
     let parts = all_tiles.div_ceil(point.size);
-    let tiles = all_tiles.div_ceil(parts).next_multiple_of(cluster * cluster / wide);
+    let tiles = all_tiles.div_ceil(parts).next_multiple_of(members);
     let slices = point.size / tiles;
     let size = whole_subgroups((tiles * slices).max(quads));
     let lines = size / quads;
-    let depth = (most_fetches * lines / slices).max(1);
-    let most_unrolled = if point.number.is_paired() {
-        1
-    } else if x & 16 != 0 {
-        32
-    } else {
-        5
-    };
-    let unroll = (1..=most_unrolled).rfind(|turns| depth.is_multiple_of(*turns)).unwrap_or(1);
-    // An odd pitch spreads a column of staged rows over all the banks.
-    let pitch = if x & 64 != 0 { quads / 8 * 8 + if quads % 8 > 4 { 12 } else { 4 } } else { quads | 1 };
+    let depth = (style.most_fetches * lines / slices).max(1);
     let fetches = (slices * depth).div_ceil(lines);
+    let unroll = (1..=style.most_unrolled).rfind(|turns| depth.is_multiple_of(*turns)).unwrap_or(1);
+    // An odd pitch spreads a column of staged rows over all the banks. Where a row
+    // is exactly one of each bank, it is better to put the next half a row along.
+    let pitch = if point.number == Number::F32 && quads == 8 { 12 } else { quads | 1 };
+    let capacity = (2 * slices * depth * pitch).max(4 * size);
+
     let tiling = Tiling {
         rows: slices * depth,
-        columns,
+        columns: 4 * edge * side,
         depth: depth.max(fetches),
         fold: slices.max(lines),
-        tiles,
-        edge: 4 * edge * cluster,
+        tiles: tiles / members,
+        edge: 4 * edge * style.cluster,
         flushes: true,
     };
-    let tiling = Tiling { tiles: tiling.tiles / (cluster * cluster / wide), ..tiling };
-    let capacity = (2 * slices * depth * pitch).max(4 * size);
-    let context = Tiles {
-        blocked,
-        parts,
-        quads,
-        pitch,
-        edge,
-        spread: quads / edge,
-        tiles,
-        slices,
-        depth,
-        unroll,
-        lines,
-        fetches,
-        capacity,
-        cluster,
-        shared_frame,
-        shared_border,
-        wide,
-        y_inside: x & 512 != 0,
-    };
-    Shape::new(size, tiling, &context)
+    let spread = quads / edge;
+    Shape::new(
+        size,
+        tiling,
+        &Tiles { style, blocked, parts, quads, pitch, spread, tiles, slices, depth, unroll, lines, fetches, capacity },
+    )
 }

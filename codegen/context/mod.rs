@@ -19,7 +19,6 @@ pub struct Point {
     pub k_bucket: u32,
     /// The most invocations to use. A context may take fewer, to leave none idle.
     pub size: u32,
-    pub x: u32,
 }
 
 impl Point {

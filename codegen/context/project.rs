@@ -20,7 +20,7 @@ pub fn fused(point: Point) -> Shape {
     let quads = if point.number.is_paired() || point.k_bucket == 4 { 1 } else { 2 };
     let lanes = if blocked { point.size } else { point.k_bucket / (4 * quads) };
     let slots = point.size / lanes;
-    // Each step of the tree costs a barrier, so up to four sums are simply read by everyone.
+    // Each step of the tree costs a barrier, so the last few sums are simply read by everyone.
     let radix = 8;
     let mut last_width = lanes;
     while last_width >= radix {

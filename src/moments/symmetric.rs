@@ -1,8 +1,15 @@
 //! A symmetric matrix on the host, stored as its upper triangle by rows.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use super::Wide;
+
+/// The storage of the last large matrix dropped. Faulting in fresh pages for each fit's
+/// inverse takes longer at k = 1,024 than the GPU takes to compute it.
+static SPARE: Mutex<Option<Vec<f64>>> = Mutex::new(None);
+/// The lengths worth keeping: 128 KiB to 32 MiB.
+const SPARE_LENGTHS: Range<usize> = 1 << 14..1 << 22;
 
 #[derive(Clone, Debug)]
 pub struct Symmetric {
@@ -15,7 +22,15 @@ pub struct Symmetric {
 impl Symmetric {
     pub fn zeros(order: usize, extended: bool) -> Self {
         let len = order * (order + 1) / 2;
-        Self { order, hi: vec![0.0; len], lo: vec![0.0; if extended { len } else { 0 }] }
+        let spare = SPARE.try_lock().ok().and_then(|mut spare| spare.take_if(|values| values.len() == len));
+        let hi = spare.map_or_else(
+            || vec![0.0; len],
+            |mut values| {
+                values.fill(0.0);
+                values
+            },
+        );
+        Self { order, hi, lo: vec![0.0; if extended { len } else { 0 }] }
     }
 
     /// Where the entries from (i, i) to the end of row i are.
@@ -34,7 +49,10 @@ impl Symmetric {
     }
 
     pub fn set(&mut self, i: usize, j: usize, value: Wide) {
-        let index = self.index(i, j);
+        self.set_at(self.index(i, j), value);
+    }
+
+    pub fn set_at(&mut self, index: usize, value: Wide) {
         self.hi[index] = value.hi;
         if let Some(lo) = self.lo.get_mut(index) {
             *lo = value.lo;
@@ -71,5 +89,15 @@ impl Symmetric {
             result[i] += sums.iter().sum::<f64>() + left;
         }
         result
+    }
+}
+
+impl Drop for Symmetric {
+    fn drop(&mut self) {
+        if SPARE_LENGTHS.contains(&self.hi.len())
+            && let Ok(mut spare) = SPARE.try_lock()
+        {
+            *spare = Some(std::mem::take(&mut self.hi));
+        }
     }
 }

@@ -37,11 +37,11 @@ impl Plan {
         } else {
             triangle(columns.div_ceil(tiling.edge as usize)).div_ceil(tiling.tiles as usize)
         };
-        let run_steps = (super::knob("X_RUN", (stages.run_length)(columns)) / tiling.depth as usize).max(2);
+        let run_steps = ((stages.run_length)(columns) / tiling.depth as usize).max(2);
         let partial_bytes = packed::moment_quads(columns) * variant.number().quad_bytes();
         let room =
             (PARTIAL_BYTES.min(facts.binding_bytes as usize) / partial_bytes).clamp(1, facts.workgroups as usize);
-        let wanted_groups = workgroups.div_ceil(parts).min(room);
+        let wanted_groups = (workgroups / parts).clamp(1, room);
         let (most_groups, most_steps) = if tiling.flushes {
             let turns = tiling.depth as usize + 2 + (20 * tiling.fold as usize).div_ceil(run_steps);
             (wanted_groups, (MOST_RUNS * run_steps).min(MOST_TURNS / turns))

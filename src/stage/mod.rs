@@ -28,9 +28,9 @@ use crate::moments::run_length;
 /// driver silently ends its loops at 65,535.
 const MOST_TURNS: usize = 50_000;
 
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+/// Enough to fill a device several times over, which evens out the last wave. wgpu does not say
+/// how many multiprocessors there are. With 132, this is whole waves at 1, 2, 3, 4 or 6 each.
+const WORKGROUPS: usize = 1584;
 
 /// The stages of one piece of work on one device.
 pub struct Stages<'g> {
@@ -38,15 +38,14 @@ pub struct Stages<'g> {
     pins: Vec<&'static Variant>,
     tuning: Arc<Tuning>,
     chunk_rows: usize,
-    /// Enough to fill the device several times over, which evens out the last
-    /// wave. wgpu does not say how many multiprocessors there are.
+    /// The workgroups to aim at in one dispatch.
     pub workgroups: usize,
     pub run_length: fn(usize) -> usize,
 }
 
 impl<'g> Stages<'g> {
     pub fn new(gpu: &'g Gpu, pins: Vec<&'static Variant>, chunk_rows: usize, profile: bool) -> Self {
-        let workgroups = if gpu.facts.software { 8 } else { knob("X_GROUPS", 1056) }.min(gpu.facts.workgroups as usize);
+        let workgroups = if gpu.facts.software { 8 } else { WORKGROUPS }.min(gpu.facts.workgroups as usize);
         Self { batch: Batch::new(gpu, profile), pins, tuning: gpu.tuning(), chunk_rows, workgroups, run_length }
     }
 

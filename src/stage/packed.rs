@@ -73,21 +73,15 @@ pub fn entry(bytes: &[u8], number: Number, columns: usize, i: usize, j: usize) -
 }
 
 pub fn decode_symmetric(bytes: &[u8], number: Number, columns: usize) -> Symmetric {
-    let (order, blocks) = (X + columns, triangle(side(columns)));
+    let order = X + columns;
     let mut matrix = Symmetric::zeros(order, number == Number::F64x2);
-    // Block by block, as they lie, since a large matrix does not fit the cache.
-    for plane in 0..4 {
-        let starts: Vec<usize> = (X + plane..order).step_by(4).map(|i| matrix.row(i).start - i).collect();
-        for across in 0..columns / 4 {
-            let (j, first) = (X + 4 * across, position(blocks, 4 + plane, 4 + 4 * across));
-            for (down, start) in starts[..across].iter().enumerate() {
-                let quad = [0, 1, 2, 3].map(|lane| get(bytes, number, first + 4 * down + lane));
-                matrix.hi[start + j..][..4].copy_from_slice(&quad.map(|value| value.hi));
-                if let Some(lo) = matrix.lo.get_mut(start + j..) {
-                    lo[..4].copy_from_slice(&quad.map(|value| value.lo));
-                }
-            }
-        }
+    if number == Number::F64 {
+        let quads: &[[f64; 4]] = bytemuck::cast_slice(bytes);
+        copy_whole_blocks(&mut matrix, |matrix, place, quad| matrix.hi[place..][..4].copy_from_slice(&quads[quad]));
+    } else {
+        copy_whole_blocks(&mut matrix, |matrix, place, quad| {
+            (0..4).for_each(|lane| matrix.set_at(place + lane, get(bytes, number, 4 * quad + lane)));
+        });
     }
     // What is left: the rows of 1 and y, the diagonal blocks, and a last block column that is not whole.
     for i in 0..order {
@@ -97,4 +91,19 @@ pub fn decode_symmetric(bytes: &[u8], number: Number, columns: usize) -> Symmetr
         }
     }
     matrix
+}
+
+/// Calls `copy` with the host's and the device's place of each quad in X's whole blocks above
+/// the diagonal. They come in the device's order, since a large matrix does not fit the cache.
+fn copy_whole_blocks(matrix: &mut Symmetric, copy: impl Fn(&mut Symmetric, usize, usize)) {
+    let columns = matrix.order - X;
+    for plane in 0..4 {
+        let starts: Vec<usize> = (X + plane..matrix.order).step_by(4).map(|i| matrix.row(i).start - i).collect();
+        for across in 0..columns / 4 {
+            let first = position(triangle(side(columns)), 4 + plane, 4 + 4 * across) / 4;
+            for (down, start) in starts[..across].iter().enumerate() {
+                copy(matrix, start + X + 4 * across, first + down);
+            }
+        }
+    }
 }

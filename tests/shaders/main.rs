@@ -51,7 +51,8 @@ fn rendered_text_of_each_structure() {
         "gram_registers_f32_k8_w64",
         "gram_tiles_f32_k32_w128",
         "gram_tiles_f32_k256_w192",
-        "gram_tiles_f32x2_any_w64",
+        "gram_tiles_f32_any_w256",
+        "gram_tiles_f32x2_k8_w64",
         "reduce_f32_to_f64_k16_w256",
         "reduce_f64x2_any_w128",
         "invert_whole_f64_k32_w32",
@@ -59,7 +60,7 @@ fn rendered_text_of_each_structure() {
         "invert_update_f64_any_w64",
         "project_fused_f64_k8_w128",
         "project_fused_f32_to_f64_any_w128",
-        "project_explicit_f32_k16_w128",
+        "project_explicit_f32_k16_w64",
         "project_apply_f32_k4_w128",
     ] {
         snapshot(name, &renderer.render(&spec(name)).unwrap());

@@ -28,7 +28,7 @@ impl Stages<'_> {
 
         let panels = columns.div_ceil(tiling.columns as usize);
         let room = gpu.facts.binding_bytes as usize / (quads * number.quad_bytes());
-        let most_groups = self.workgroups.div_ceil(panels).min(room).max(1);
+        let most_groups = (self.workgroups / panels).min(room).max(1);
         let most_steps = (MOST_TURNS / (2 * panels + 5)).min(1024);
         let most_stored = if store_rows {
             ROW_BYTES.min(gpu.facts.binding_bytes) as usize / (2 * number.quad_bytes()) * 4
