@@ -49,7 +49,11 @@ fn entry(Built { spec, name, reflection, .. }: &Built) -> String {
 pub fn interfaces(built: &[Built]) -> Result<String, Failure> {
     let mut kernels: BTreeMap<&str, BTreeMap<u32, &Binding>> = BTreeMap::new();
     let mut shared: BTreeMap<&str, &Struct> = BTreeMap::new();
+    let mut switches: BTreeMap<&str, &[String]> = BTreeMap::new();
     for variant in built {
+        if *switches.entry(variant.spec.kernel).or_insert(&variant.reflection.switches) != variant.reflection.switches {
+            return Err(Failure(format!("the overrides of {} differ from the other variants'", variant.name)));
+        }
         let known = kernels.entry(variant.spec.kernel).or_default();
         for binding in variant.reflection.bindings.iter().filter(|binding| binding.kind != Kind::Zeros) {
             if *known.entry(binding.index).or_insert(binding) != binding {
@@ -71,7 +75,7 @@ pub fn interfaces(built: &[Built]) -> Result<String, Failure> {
     let hashes: Vec<u8> = built.iter().flat_map(|variant| fingerprint(variant.wgsl.as_bytes()).to_le_bytes()).collect();
     code += &format!("pub const SHADER_HASH: u64 = {};\n", fingerprint(&hashes));
     code.extend(shared.values().map(|uniform| pod(uniform)));
-    code.extend(kernels.iter().map(|(kernel, bindings)| module(kernel, bindings)));
+    code.extend(kernels.iter().map(|(kernel, bindings)| module(kernel, bindings, switches[kernel])));
     Ok(code)
 }
 
@@ -89,7 +93,7 @@ fn pod(Struct { name, fields }: &Struct) -> String {
     )
 }
 
-fn module(kernel: &str, bindings: &BTreeMap<u32, &Binding>) -> String {
+fn module(kernel: &str, bindings: &BTreeMap<u32, &Binding>, switches: &[String]) -> String {
     let (mut params, mut fields, mut arms) = (String::new(), String::new(), String::new());
     for Binding { name, index, kind } in bindings.values().copied() {
         let (rust, value) = match kind {
@@ -106,12 +110,16 @@ fn module(kernel: &str, bindings: &BTreeMap<u32, &Binding>) -> String {
         fields += &format!("    pub {name}: {rust},\n");
         arms += &format!("            {index} => super::Resource::{value},\n");
     }
+    fields.extend(switches.iter().map(|name| format!("    pub {name}: bool,\n")));
+    let switches: Vec<String> = switches.iter().map(|name| format!("({name:?}, self.{name})")).collect();
     format!(
         "pub mod {kernel} {{\n{params}pub struct Bindings<B> {{\n{fields}}}\n\
          impl<B> super::Interface<B> for Bindings<B> {{\n    \
          const KERNEL: super::Kernel = super::Kernel::{};\n    \
+         fn switches(&self) -> super::Switches {{\n        vec![{}]\n    }}\n    \
          fn resource(&self, index: u32) -> super::Resource<'_, B> {{\n        match index {{\n{arms}            \
          _ => unreachable!(\"every binding of every variant is listed\"),\n        }}\n    }}\n}}\n}}\n",
-        camel_case(kernel)
+        camel_case(kernel),
+        switches.join(", ")
     )
 }

@@ -10,6 +10,8 @@ pub struct Reflection {
     pub workgroup_size: u32,
     pub workgroup_bytes: u32,
     pub bindings: Vec<Binding>,
+    /// The `override` booleans, which are set when a pipeline is made.
+    pub switches: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,8 +52,16 @@ pub fn reflect(spec: &Spec, wgsl: &str) -> Result<Reflection, String> {
         return Err(format!("the workgroup is {:?} but the catalog says {}", entry.workgroup_size, spec.shape.size));
     }
 
+    let switch = |(_, constant): (_, &naga::Override)| {
+        let name = constant.name.clone().unwrap_or_default();
+        match module.types[constant.ty].inner {
+            TypeInner::Scalar(Scalar::BOOL) => Ok(name),
+            _ => Err(format!("the override `{name}` must be a bool")),
+        }
+    };
+    let switches = module.overrides.iter().map(switch).collect::<Result<_, _>>()?;
     let mut reflection =
-        Reflection { workgroup_size: entry.workgroup_size[0], workgroup_bytes: 0, bindings: Vec::new() };
+        Reflection { workgroup_size: entry.workgroup_size[0], workgroup_bytes: 0, bindings: Vec::new(), switches };
     let used = module.global_variables.iter().filter(|(handle, _)| !info.get_entry_point(0)[*handle].is_empty());
     for (_, global) in used {
         let name = global.name.clone().unwrap_or_default();

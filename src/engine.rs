@@ -5,16 +5,16 @@ use std::sync::{Arc, OnceLock};
 
 use futures_lite::future::block_on;
 
-use crate::fit::{self, Fit, Gram, Options, Place};
+use crate::fit::{self, Backend, Fit, Gram, Input, Options, Place, Source};
 use crate::gpu::{Gpu, Pending, Workers, adapter};
-use crate::matrix::{Design, Matrix};
+use crate::matrix::{Design, Matrix, Rows, Shape};
 use crate::{Error, Number, Result};
 
 /// Whether a fit of data in host memory would end sooner on a GPU than on this many threads.
 ///
 /// The rates are round figures from docs/benchmarks.md, on the cautious side for the GPU,
 /// whose kernels are hidden behind the upload.
-pub(crate) fn gpu_is_faster(rows: usize, columns: usize, stored: Number, threads: usize, is_open: bool) -> bool {
+pub(crate) fn gpu_is_faster(rows: u64, columns: usize, stored: Number, threads: usize, is_open: bool) -> bool {
     let bytes = rows as f64 * columns as f64 * stored.quad_bytes() as f64 / 4.0;
     let on_cpu = bytes * (columns + 64) as f64 / 2e11 / threads as f64;
     // Opening includes compiling the first kernels.
@@ -65,19 +65,19 @@ impl Router {
         self.gpu.get_or_init(|| block_on(hardware)).as_ref()
     }
 
-    fn place(&self, design: &Design, options: &Options) -> Place {
-        let may_leave = self.auto && design.host().is_some() && options.pins.is_empty();
+    fn place(&self, shape: Shape, options: &Options) -> Place {
+        let may_leave = self.auto && !shape.resident && options.pins.is_empty();
         // Asking rayon would start its threads, which a small fit never needs.
         let threads = || std::thread::available_parallelism().map_or(1, usize::from);
-        let stays = may_leave
-            && !gpu_is_faster(design.rows(), design.columns(), design.number(), threads(), self.gpu.get().is_some());
+        let stays =
+            may_leave && !gpu_is_faster(shape.rows, shape.columns, shape.number(), threads(), self.gpu.get().is_some());
         Place { gpu: if stays { None } else { self.gpu().cloned() }, may_leave }
     }
 
-    async fn fit(&self, x: &Matrix<'_>, y: &Matrix<'_>, options: &Options) -> Result<Fit> {
-        let design = Design::new(x, y, options.intercept)?;
-        fit::check(&design, options)?;
-        fit::fit(&self.place(&design, options), &design, options).await
+    async fn fit(&self, source: Source<'_>, options: &Options) -> Result<Fit> {
+        let mut input = Input::new(source, options).await?;
+        let place = self.place(input.shape, options);
+        fit::fit(&mut Backend::new(&place, options), &mut input, options).await
     }
 }
 
@@ -130,15 +130,29 @@ impl Engine {
         self.router.gpu().map(|gpu| &**gpu).ok_or(Error::NoAdapter)
     }
 
+    pub(crate) fn place(&self, shape: Shape, options: &Options) -> Place {
+        self.router.place(shape, options)
+    }
+
     /// Fits y on the columns of X, and blocks until it is done.
     pub fn fit(&self, x: &Matrix, y: &Matrix, options: &Options) -> Result<Fit> {
-        block_on(self.router.fit(x, y, options))
+        self.fit_rows(Rows::new(x, y), options)
     }
 
     /// Starts the same fit on owned or device data, and returns at once.
     pub fn spawn_fit(&self, x: &Matrix<'static>, y: &Matrix<'static>, options: &Options) -> Pending<Fit> {
-        let (router, x, y, options) = (self.router.clone(), x.clone(), y.clone(), options.clone());
-        self.workers.get_or_init(Workers::start).spawn(async move || router.fit(&x, &y, &options).await)
+        self.spawn_fit_rows(Rows::new(x, y), options)
+    }
+
+    /// Fits [`Rows`], which may have weights and clusters, or a [`Source`] of them in chunks. It blocks until it is done.
+    pub fn fit_rows<'a>(&self, rows: impl Into<Source<'a>>, options: &Options) -> Result<Fit> {
+        block_on(self.router.fit(rows.into(), options))
+    }
+
+    /// Starts the same fit on rows that borrow nothing, and returns at once.
+    pub fn spawn_fit_rows(&self, rows: impl Into<Source<'static>>, options: &Options) -> Pending<Fit> {
+        let (router, source, options) = (self.router.clone(), rows.into(), options.clone());
+        self.workers.get_or_init(Workers::start).spawn(async move || router.fit(source, &options).await)
     }
 
     /// The first stage on its own: A = XᵀX, with a column of ones in front for an intercept.
@@ -146,7 +160,7 @@ impl Engine {
     /// `Precision::Auto` means `Double` here, or `Extended` for a small X.
     pub fn gram(&self, x: &Matrix, options: &Options) -> Result<Gram> {
         let design = Design::without_response(x, options.intercept)?;
-        block_on(Gram::new(&self.router.place(&design, options), &design, options))
+        block_on(Gram::new(&self.place(design.shape(), options), &design, options))
     }
 }
 

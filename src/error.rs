@@ -22,6 +22,34 @@ pub enum Error {
     TooManyColumns { columns: usize, limit: usize },
     #[error("{column} is NaN or infinite in row {row} (counting from 0): remove or replace the value")]
     NotFinite { row: u64, column: String },
+    #[error("there are no rows to fit{}", if *zero_weights > 0 { ": every weight is zero" } else { "" })]
+    NoRows { zero_weights: u64 },
+    #[error("the weight in row {row} (counting from 0) is negative: {weight}")]
+    NegativeWeight { row: u64, weight: f64 },
+    #[error(
+        "{column} varies only where the weights are too small for {precision} precision: drop those rows, or choose a wider precision"
+    )]
+    TinyWeights { column: String, precision: &'static str },
+    #[error("the clusters cannot be used: {reason}")]
+    Clusters { reason: &'static str },
+    #[error("{lags} lags need more than {rows} rows")]
+    TooManyLags { lags: u64, rows: u64 },
+    #[error("{what} needs a second pass, and these rows can be read only once: use a source that can be replayed")]
+    OnePass { what: &'static str },
+    #[error("the rows could not be read: {message}")]
+    Source { message: String },
+    #[error("the source gave different rows when it was read again")]
+    SourceChanged,
+    #[error("these rows differ from the others in their {what}")]
+    Mismatch { what: &'static str },
+    #[error("the saved {what} cannot be used: {reason}")]
+    Stored { what: &'static str, reason: String },
+    #[error("the level is {level}, but must be between 0 and 1, as 0.95 is")]
+    Level { level: f64 },
+    #[error("the restrictions cannot be tested: {reason}")]
+    Restrictions { reason: &'static str },
+    #[error("{what} is not available for a fit with weights")]
+    Weighted { what: &'static str },
     #[error("the result for {term} is beyond the range of f64: change its units or the response's")]
     OutOfRange { term: String },
     #[error("every column of X is zero, so there is nothing to estimate")]
@@ -73,6 +101,19 @@ pub enum Warning {
     FewDigits { digits: f64, aim: f64, precision: &'static str },
     #[error("the standard errors may have only {digits:.1} correct digits in {precision} precision, short of {aim}")]
     FewStdErrorDigits { digits: f64, aim: f64, precision: &'static str },
+    #[error(
+        "the columns are so nearly collinear that robust tests and predictions may have only {digits:.1} correct digits"
+    )]
+    FewCovarianceDigits { digits: f64 },
+    #[error("this device has no extended precision, so the work was done in double")]
+    NoExtended,
+    #[error(
+        "{rows} of the rows have a leverage of 1, so their residuals are left out of the covariance: \
+         the standard error of a term that rests on such a row is too small"
+    )]
+    FullLeverage { rows: u64 },
+    #[error("the two-way clustered variance is negative for {}, which has no standard error", names.join(", "))]
+    NegativeVariance { names: Vec<String> },
     #[error("the fit is exact to within rounding, so standard errors, t and p mean nothing")]
     ExactFit,
     #[error("there are as many coefficients as rows, so standard errors are undefined")]

@@ -11,7 +11,8 @@
 //! # Ok::<(), olsgpu::Error>(())
 //! ```
 //!
-//! [`Engine::spawn_fit`] does the same without blocking. The four stages are also public:
+//! [`Engine::spawn_fit`] does the same without blocking. [`Engine::fit_rows`] takes weights, clusters and
+//! streams, and an [`Accumulator`] takes chunks as they come. The four stages are also public:
 //!
 //! | stage | call | result |
 //! |---|---|---|
@@ -44,11 +45,12 @@ pub use adapters::{Adapter, adapters};
 pub use engine::{Device, Engine};
 pub use error::{Error, Result, Warning};
 pub use fit::{
-    Coefficients, DeviceInfo, Fit, Gram, Inverse, Leverage, Options, Precision, Projection, Residuals, Term,
+    Accumulator, Coefficients, Covariance, DeviceInfo, DeviceKind, FTest, Fit, Gram, Inverse, Leverage, Model, Options,
+    Precision, Prediction, Projection, Residuals, Source, Summary, Term,
 };
 pub use gpu::Pending;
 pub use kernel::{KernelRun, MAX_COLUMNS, Number, Variant};
-pub use matrix::{Matrix, Values};
+pub use matrix::{Matrix, Rows, Values};
 pub use tune::Timing;
 pub use wgpu;
 

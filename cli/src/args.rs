@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use olsgpu::{Device, Engine, Precision};
+use olsgpu::{Covariance, Device, Engine, Precision};
+
+use crate::error::{Error, Result};
+use crate::table::Format;
 
 /// Ordinary least squares on any GPU.
 #[derive(Parser)]
@@ -18,6 +21,8 @@ pub struct Args {
 pub enum Command {
     /// Fit a linear model to a file
     Fit(FitArgs),
+    /// Predict from a saved model, as CSV with one row for each row of the data
+    Predict(PredictArgs),
     /// List the adapters, their limits, and the arithmetic that each passes
     Devices,
     /// List the embedded kernel variants, or print one's WGSL
@@ -31,14 +36,48 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct FitArgs {
-    /// A CSV or TSV file with a header row, or - for standard input
-    pub data: PathBuf,
-    /// Such as "y ~ a + b", or "y ~ 0 + a" for no intercept
-    pub formula: String,
+    /// CSV or TSV (also .gz), Parquet or a folder of it, or - for standard input
+    #[arg(required_unless_present = "x")]
+    pub data: Option<PathBuf>,
+    /// Such as "y ~ a + log(b) + C(g)", or "y ~ 0 + a" for no intercept
+    #[arg(required_unless_present = "x")]
+    pub formula: Option<String>,
+    /// X as a .npy file, in place of DATA and FORMULA
+    #[arg(long, requires = "y", conflicts_with = "data")]
+    pub x: Option<PathBuf>,
+    /// y as a .npy file
+    #[arg(long, requires = "x", conflicts_with = "data")]
+    pub y: Option<PathBuf>,
+    /// With --x: fit no intercept
+    #[arg(long, conflicts_with = "data")]
+    pub no_intercept: bool,
+    /// Analytic weights: a column, or with --x a .npy file
+    #[arg(long, value_name = "COL")]
+    pub weights: Option<String>,
+    /// The covariance of the estimates [default: classical]
+    #[arg(long, value_parser = one_of(COVARIANCES, Covariance::name), ignore_case = true, conflicts_with = "cluster")]
+    cov: Option<Covariance>,
+    /// With --cov hac: the lags [default: 4(n/100)^(2/9), rounded down]
+    #[arg(long, value_name = "L")]
+    lags: Option<u64>,
+    /// Cluster the errors by one column or two; with --x, by .npy files
+    #[arg(long, value_name = "COL[,COL]", value_delimiter = ',')]
+    pub cluster: Vec<String>,
+    #[command(flatten)]
+    pub level: Level,
+    /// Write the model, for `olsgpu predict`
+    #[arg(long, value_name = "FILE")]
+    pub save: Option<PathBuf>,
+    /// Write each row's fitted value, residual and leverage, as CSV
+    #[arg(long, value_name = "FILE")]
+    pub residuals: Option<PathBuf>,
+    /// Write diagnostic plots, as SVG
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
     #[command(flatten)]
     pub engine: EngineArgs,
     /// The arithmetic to work in; auto aims at 10 correct digits
-    #[arg(long, default_value = "auto", value_parser = precision())]
+    #[arg(long, default_value = "auto", value_parser = one_of(PRECISIONS, Precision::name))]
     pub precision: Precision,
     /// Print the result as JSON instead of a table
     #[arg(long)]
@@ -46,6 +85,42 @@ pub struct FitArgs {
     /// Print each kernel variant that ran and its time, on standard error
     #[arg(long)]
     pub profile: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+impl FitArgs {
+    pub fn covariance(&self) -> Result<Covariance> {
+        let refuse = |problem: &str| Err(Error::Call(problem.to_owned()));
+        match (self.cov, self.lags, &self.cluster[..]) {
+            (Some(Covariance::Hac { .. }), lags, _) => Ok(Covariance::Hac { lags }),
+            (_, Some(_), _) => refuse("--lags goes with --cov hac"),
+            (given, _, []) => Ok(given.unwrap_or_default()),
+            (.., [_, _, _, ..]) => refuse("--cluster takes one column or two"),
+            _ => Ok(Covariance::Cluster),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct PredictArgs {
+    /// A file from `olsgpu fit --save`
+    pub model: PathBuf,
+    /// Any file that `fit` reads, with the columns on the right of the formula
+    pub data: PathBuf,
+    #[command(flatten)]
+    pub level: Level,
+    #[command(flatten)]
+    pub engine: EngineArgs,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Level {
+    /// The level of the intervals
+    #[arg(long, default_value = "0.95", value_parser = level)]
+    pub level: f64,
 }
 
 #[derive(clap::Args)]
@@ -73,8 +148,28 @@ fn device(text: &str) -> Result<Device, &'static str> {
     }
 }
 
-fn precision() -> impl TypedValueParser<Value = Precision> {
-    const ALL: [Precision; 4] = [Precision::Auto, Precision::Single, Precision::Double, Precision::Extended];
-    PossibleValuesParser::new(ALL.map(Precision::name))
-        .map(|name| ALL.into_iter().find(|precision| precision.name() == name).unwrap_or_default())
+fn level(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|level| 0.0 < *level && *level < 1.0)
+        .ok_or("expected a number between 0 and 1, such as 0.95")
+}
+
+const PRECISIONS: [Precision; 4] = [Precision::Auto, Precision::Single, Precision::Double, Precision::Extended];
+const COVARIANCES: [Covariance; 6] = [
+    Covariance::Classical,
+    Covariance::Hc0,
+    Covariance::Hc1,
+    Covariance::Hc2,
+    Covariance::Hc3,
+    Covariance::Hac { lags: None },
+];
+
+fn one_of<T, const N: usize>(choices: [T; N], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+where
+    T: Copy + Default + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(choices.map(name)).map(move |given| {
+        choices.into_iter().find(|&choice| name(choice).eq_ignore_ascii_case(&given)).unwrap_or_default()
+    })
 }

@@ -1,4 +1,4 @@
-//! ZᵀZ on the CPU: faer's triangular product for f32 and f64, our own loop for two f64.
+//! ZᵀWZ on the CPU: faer's triangular product for f32 and f64, our own loop for two f64.
 
 use std::ops::Range;
 
@@ -60,7 +60,10 @@ fn plain<T: RealField + Copy + Into<f64>>(
             let (count, values) = (piece.len(), &mut values[..piece.len() * slots]);
             vectorised(
                 #[inline(always)]
-                || data.load(piece, values, by_columns, convert),
+                || {
+                    data.load(piece.clone(), values, by_columns, convert);
+                    data.weigh(piece, values, by_columns, |value, root| convert(value.into() * root.hi, 0.0));
+                },
             );
             let z = if by_columns {
                 MatRef::from_column_major_slice(values, count, slots)
@@ -90,7 +93,8 @@ fn extended(data: Data, rows: Range<usize>, run: usize) -> Symmetric {
         vectorised(
             #[inline(always)]
             || {
-                data.load(piece, &mut z, true, Wide::difference);
+                data.load(piece.clone(), &mut z, true, Wide::difference);
+                data.weigh(piece, &mut z, true, |value, root| value * root);
                 for i in 0..slots {
                     for j in i..slots {
                         total.set(i, j, total.get(i, j) + dot(&z[i * count..][..count], &z[j * count..]));

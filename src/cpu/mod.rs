@@ -5,29 +5,57 @@
 
 mod gram;
 mod invert;
+mod multiply;
 mod project;
 mod real;
+mod sandwich;
 
 pub use gram::gram;
 pub use invert::sweep;
 pub use project::{StoredProjection, leverage, project, residuals};
+pub use sandwich::sandwich;
 
 use std::ops::Range;
 
-use crate::matrix::HostView;
-use crate::moments::{Frame, ONES, X, Y};
+use crate::matrix::{HostView, WeightView};
+use crate::moments::{Frame, ONES, Wide, X, Y};
 
 /// X and y in host memory, and the frame to load them in.
 #[derive(Clone, Copy)]
 pub struct Data<'a> {
     pub x: HostView<'a>,
     pub y: HostView<'a>,
+    pub weights: Option<WeightView<'a>>,
     pub frame: &'a Frame,
 }
 
 impl Data<'_> {
     fn slots(&self) -> usize {
         X + self.x.layout.columns
+    }
+
+    /// The framed Z = [1, y, X], by rows.
+    pub fn framed_rows(&self) -> Vec<f64> {
+        let mut z = vec![0.0; self.x.layout.rows * self.slots()];
+        self.load(0..self.x.layout.rows, &mut z, false, |value, centre| value - centre);
+        z
+    }
+
+    /// Multiplies each loaded row by the square root of its weight.
+    #[inline(always)]
+    fn weigh<T: Copy>(&self, rows: Range<usize>, z: &mut [T], by_columns: bool, times: impl Fn(T, Wide) -> T) {
+        let Some(weights) = self.weights else { return };
+        let roots: Vec<Wide> = rows.map(|row| Wide::root(weights.get(row))).collect();
+        let z = &mut z[..roots.len() * self.slots()];
+        if by_columns {
+            for column in z.chunks_mut(roots.len()) {
+                column.iter_mut().zip(&roots).for_each(|(value, &root)| *value = times(*value, root));
+            }
+        } else {
+            for (row, &root) in z.chunks_mut(self.slots()).zip(&roots) {
+                row.iter_mut().for_each(|value| *value = times(*value, root));
+            }
+        }
     }
 
     /// Writes the framed Z = [1, y, X] for `rows`, packed by columns or by rows.

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
+use super::multiply::Multiply;
 use super::real::{Real, add_multiple, dot, vectorised};
 use super::{Data, pieces, shares};
 use crate::kernel::Number;
@@ -35,7 +34,7 @@ fn residuals_in<R: Real>(data: Data, line: &Line, rows: Range<usize>, store_rows
         vectorised(
             #[inline(always)]
             || {
-                data.load(piece, &mut z, true, R::difference);
+                data.load(piece.clone(), &mut z, true, R::difference);
                 let column = |slot: usize| &z[slot * count..][..count];
                 let [mut fitted, mut e, mut centred] = [[R::default(); BLOCK]; 3];
                 for slot in 0..slots {
@@ -45,11 +44,19 @@ fn residuals_in<R: Real>(data: Data, line: &Line, rows: Range<usize>, store_rows
                     e[row] = y + -fitted[row];
                     centred[row] = y + -R::narrowed(line.mean_y);
                 }
-                for (slot, sum) in found.sums.iter_mut().enumerate() {
-                    *sum = *sum + dot(if slot == Y { &e[..count] } else { column(slot) }, &e).into();
+                let (mut we, mut wc) = (e, centred);
+                if let Some(weights) = data.weights {
+                    for (index, row) in piece.enumerate() {
+                        let weight = R::narrowed(weights.get(row).into());
+                        [we[index], wc[index]] =
+                            [e[index], centred[index]].map(|value| R::default().add_product(weight, value));
+                    }
                 }
-                found.centred[0] = found.centred[0] + dot(column(ONES), &centred).into();
-                found.centred[1] = found.centred[1] + dot(&centred[..count], &centred).into();
+                for (slot, sum) in found.sums.iter_mut().enumerate() {
+                    *sum = *sum + dot(if slot == Y { &e[..count] } else { column(slot) }, &we).into();
+                }
+                found.centred[0] = found.centred[0] + dot(column(ONES), &wc).into();
+                found.centred[1] = found.centred[1] + dot(&centred[..count], &wc).into();
                 if store_rows {
                     found.by_row.extend((0..count).map(|row| (fitted[row].into(), e[row].into().hi)));
                 }
@@ -57,36 +64,6 @@ fn residuals_in<R: Real>(data: Data, line: &Line, rows: Range<usize>, store_rows
         );
     }
     found
-}
-
-/// The arithmetics that multiply a block of rows by W.
-trait Multiply: Real {
-    /// out = z · w, each stored by rows of `slots`.
-    fn multiply(z: &[Self], w: &[Self], out: &mut [Self], slots: usize);
-}
-
-impl Multiply for f64 {
-    fn multiply(z: &[f64], w: &[f64], out: &mut [f64], slots: usize) {
-        let rows = z.len() / slots;
-        let (z, w) = (MatRef::from_row_major_slice(z, rows, slots), MatRef::from_row_major_slice(w, slots, slots));
-        matmul(MatMut::from_row_major_slice_mut(out, rows, slots), Accum::Replace, z, w, 1.0, Par::Seq);
-    }
-}
-
-impl Multiply for Wide {
-    fn multiply(z: &[Wide], w: &[Wide], out: &mut [Wide], slots: usize) {
-        out.fill(Wide::ZERO);
-        vectorised(
-            #[inline(always)]
-            || {
-                for (z, out) in z.chunks(slots).zip(out.chunks_mut(slots)) {
-                    for (&factor, line) in z.iter().zip(w.chunks(slots)) {
-                        add_multiple(out, factor, line);
-                    }
-                }
-            },
-        );
-    }
 }
 
 /// What `each` makes of every block of framed rows and its product with W, in order.

@@ -3,34 +3,13 @@
 use std::sync::Arc;
 
 use super::options::Names;
-use super::{Options, Precision};
+use super::{DeviceInfo, Options, Precision};
 use crate::gpu::Gpu;
 use crate::kernel::{KernelRun, Number};
-use crate::matrix::Design;
+use crate::matrix::{Design, Shape, Weighting};
 use crate::moments::{Arithmetic, Frame, Line, Moments, Pivots, Range, Residuals, Swept, Symmetric, Weights, Y, probe};
 use crate::stage::{self, Stages};
 use crate::{Error, Result, cpu};
-
-/// Where work ran.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DeviceInfo {
-    /// True for every wgpu adapter, software ones included, and false for the CPU engine.
-    pub is_gpu: bool,
-    /// The adapter's name, or `CPU`.
-    pub name: String,
-    /// wgpu's back end, such as `vulkan`, or `faer` for the CPU engine.
-    pub backend: &'static str,
-}
-
-impl DeviceInfo {
-    pub(crate) fn of(adapter: Option<&wgpu::AdapterInfo>) -> Self {
-        match adapter {
-            Some(info) => Self { is_gpu: true, name: info.name.clone(), backend: info.backend.to_str() },
-            None => Self { is_gpu: false, name: "CPU".to_owned(), backend: "faer" },
-        }
-    }
-}
 
 /// Where a piece of work is to run.
 #[derive(Clone, Default)]
@@ -41,7 +20,7 @@ pub struct Place {
     pub may_leave: bool,
 }
 
-/// ZᵀZ, where it was summed.
+/// ZᵀWZ, where it was summed.
 #[derive(Clone)]
 pub enum Sums {
     Gpu(stage::Sums),
@@ -59,19 +38,22 @@ pub struct Backend<'a> {
     stages: Option<Stages<'a>>,
     /// Whether the last arithmetic chosen was the CPU's, though there is a GPU.
     left: bool,
+    /// Variants that ran for this result before this backend was made.
+    pub earlier: Vec<KernelRun>,
 }
 
 const ON_DEVICE: Error = Error::Buffer { reason: "the CPU engine cannot read it" };
 
 pub fn host_data<'a>(design: &'a Design, frame: &'a Frame) -> Result<cpu::Data<'a>> {
-    design.host().map(|(x, y)| cpu::Data { x, y, frame }).ok_or(ON_DEVICE)
+    let weights = design.weights.as_ref().map(Weighting::view);
+    design.host().map(|(x, y)| cpu::Data { x, y, weights, frame }).ok_or(ON_DEVICE)
 }
 
 impl<'a> Backend<'a> {
     pub fn new(place: &'a Place, options: &Options) -> Self {
         let stages =
             place.gpu.as_deref().map(|gpu| Stages::new(gpu, options.pins.clone(), options.chunk_rows, options.profile));
-        Self { place, stages, left: false }
+        Self { place, stages, left: false, earlier: Vec::new() }
     }
 
     pub fn gpu(&mut self) -> Option<&mut Stages<'a>> {
@@ -88,14 +70,16 @@ impl<'a> Backend<'a> {
     }
 
     pub fn kernels(&self) -> Vec<KernelRun> {
-        self.stages.as_ref().map_or_else(Vec::new, |stages| stages.log().to_vec())
+        let mut log = self.earlier.clone();
+        KernelRun::combine(&mut log, self.stages.as_ref().map_or(&[], Stages::log));
+        log
     }
 
     /// Chooses the number types for a precision, or None if there are none that work.
-    pub async fn arithmetic(&mut self, precision: Precision, design: &Design<'_>) -> Result<Option<Arithmetic>> {
+    pub async fn arithmetic(&mut self, precision: Precision, shape: Shape) -> Result<Option<Arithmetic>> {
         use Number::{F32, F32x2, F64, F64x2};
         // No kernel narrows f64 that is already on the device.
-        let keeps_f64 = design.host().is_none() && design.number() == F64;
+        let keeps_f64 = shape.resident && shape.number() == F64;
         if self.stages.as_ref().is_some_and(|stages| keeps_f64 && !stages.gpu().facts.f64) {
             return Err(Error::Buffer { reason: "it holds f64, and the device was opened without SHADER_F64" });
         }
@@ -123,14 +107,16 @@ impl<'a> Backend<'a> {
 
     /// The ranges of y and of X's columns over all the rows, which must be finite.
     pub async fn exact_ranges(&mut self, design: &Design<'_>, names: &Names) -> Result<Vec<Range>> {
-        let ranges = match (design.host(), self.gpu()) {
-            (Some((x, y)), _) => probe::exact_ranges(x, y),
+        let ranges = match (probe::exact_ranges(design), self.gpu()) {
+            (Some(ranges), _) => ranges,
             (None, Some(stages)) => stages.exact_ranges(design).await?,
             (None, None) => return Err(ON_DEVICE),
         };
         // X before y, which may only be standing in for one of its columns.
         let bad = (Y..).zip(&ranges).filter_map(|(slot, range)| Some((range.bad_row?, slot == Y, slot))).min();
-        bad.map_or(Ok(ranges), |(row, _, slot)| Err(Error::NotFinite { row, column: names.of(slot) }))
+        bad.map_or(Ok(ranges), |(row, _, slot)| {
+            Err(Error::NotFinite { row: design.first_row + row, column: names.of(slot) })
+        })
     }
 
     /// The moments in the given frame or one from a sample, and with `sweep` their first sweep.
@@ -148,7 +134,7 @@ impl<'a> Backend<'a> {
         }
         let frame = frame.ok_or(ON_DEVICE)?;
         let (sums, rounding) = cpu::gram(host_data(design, &frame)?, arithmetic);
-        let moments = Moments::new(design, frame, arithmetic, rounding, |i, j| sums.get(i, j));
+        let moments = Moments::new(design.tally(), frame, arithmetic, rounding, |i, j| sums.get(i, j));
         let swept = sweep.then(|| cpu::sweep(&sums, &moments.pivots()));
         Ok(Summed { moments, sums: Sums::Cpu(sums), swept })
     }
@@ -156,6 +142,36 @@ impl<'a> Backend<'a> {
     /// The stages for a result that is on the GPU.
     pub fn stages(&mut self) -> &mut Stages<'a> {
         self.stages.as_mut().expect("later stages run where the earlier ones did")
+    }
+
+    pub async fn read_sums(&mut self, sums: Sums) -> Result<Symmetric> {
+        match sums {
+            Sums::Gpu(sums) => self.stages().read_sums(&sums).await,
+            Sums::Cpu(sums) => Ok(sums),
+        }
+    }
+
+    /// Puts pooled sums where they can be swept in `number`.
+    pub async fn hold(&mut self, sums: &Symmetric, number: Number) -> Result<Sums> {
+        if let Some(stages) = self.gpu() {
+            return stages.upload_sums(sums, number).await.map(Sums::Gpu);
+        }
+        let lo = if number == Number::F64x2 { sums.lo.clone() } else { Vec::new() };
+        Ok(Sums::Cpu(Symmetric { order: sums.order, hi: sums.hi.clone(), lo }))
+    }
+
+    /// The framed [1, y, X] on the host, by rows. y's values may be missing.
+    pub async fn framed_rows(&mut self, design: &Design<'_>, frame: &Frame, number: Number) -> Result<Vec<f64>> {
+        if let Ok(data) = host_data(design, frame) {
+            return Ok(data.framed_rows());
+        }
+        // The caller's buffers may not allow a copy, so the rows are projected by the identity.
+        let (slots, stages) = (frame.scales.len(), self.gpu().ok_or(ON_DEVICE)?);
+        let stored =
+            stages.project(design, &Weights { frame, number, entry: &|i, j| f64::from(i == j).into() }).await?;
+        let mut z = vec![0.0; design.rows() * slots];
+        stages.read_projection(&stored, |slot, row, value| z[row * slots + slot] = value).await?;
+        Ok(z)
     }
 
     pub async fn sweep(&mut self, sums: &Sums, pivots: &Pivots) -> Result<Swept> {

@@ -5,9 +5,8 @@ use std::fmt;
 use futures_lite::future::block_on;
 
 use super::backend::{Backend, Summed, Sums};
-use super::gather::Framing;
 use super::system::{System, term_slots};
-use super::{Inverse, Options, Place, Precision, Record, enough_rows, policy, rank};
+use super::{Inverse, Options, Place, Precision, Record, enough_rows, gather, policy, rank};
 use crate::Result;
 use crate::kernel::KernelRun;
 use crate::matrix::Design;
@@ -29,15 +28,9 @@ impl Gram {
         options.names.check(design.columns())?;
         let mut backend = Backend::new(place, options);
         // No later stage can come back for wider sums, so `auto` does not gamble on single.
-        let arithmetic = policy::start(&mut backend, design, options.precision, Precision::Double).await?;
-        let mut framing = Framing::default();
-        loop {
-            let Summed { moments, sums, .. } =
-                framing.gather(&mut backend, design, &options.names, arithmetic, false).await?;
-            if !framing.recentre(&moments, design) {
-                return Ok(Self { moments, sums, record: Record::new(&backend, options) });
-            }
-        }
+        let arithmetic = policy::start(&mut backend, design.shape(), options.precision, Precision::Double).await?;
+        let Summed { moments, sums, .. } = gather::centred(&mut backend, design, &options.names, arithmetic).await?;
+        Ok(Self { moments, sums, record: Record::new(&backend, options) })
     }
 
     /// The number of rows and of columns: k, and one more in front for an intercept.
@@ -47,10 +40,7 @@ impl Gram {
 
     /// Copies the entries to the host, by rows and in the data's units. One beyond the range of f64 is infinite or zero.
     pub fn to_vec(&self) -> Result<Vec<f64>> {
-        let sums = match &self.sums {
-            Sums::Gpu(sums) => &block_on(self.record.backend().stages().read_sums(sums))?,
-            Sums::Cpu(sums) => sums,
-        };
+        let sums = block_on(self.record.backend().read_sums(self.sums.clone()))?;
         let frame = &self.moments.frame;
         let entry = |i: usize, j: usize| {
             let (a, b) = (Wide::from(frame.centres[i]), Wide::from(frame.centres[j]));
@@ -64,7 +54,7 @@ impl Gram {
 
     /// The second stage: B = A⁻¹ by Gauss-Jordan elimination, leaving out collinear columns.
     pub fn invert(&self) -> Result<Inverse> {
-        enough_rows(self.moments.rows, self.order())?;
+        enough_rows(self.moments.tally.rows, self.order())?;
         block_on(async {
             let mut backend = self.record.backend();
             let swept = backend.sweep(&self.sums, &self.moments.pivots()).await?;

@@ -11,7 +11,7 @@ use crate::matrix::{Design, Matrix};
 use crate::moments::{ONES, X};
 use crate::{Error, Result, Warning};
 
-/// B = (XᵀX)⁻¹, from [`Gram::invert`](crate::Gram::invert) or [`Fit::inverse`](crate::Fit::inverse).
+/// B = (XᵀWX)⁻¹, from [`Gram::invert`](crate::Gram::invert) or [`Fit::inverse`](crate::Fit::inverse).
 #[derive(Clone, Debug)]
 pub struct Inverse {
     pub(super) system: Arc<System>,
@@ -37,7 +37,8 @@ impl Inverse {
         let system = &*self.system;
         let scales = &system.moments.frame.scales;
         let entry = |i: usize, j: usize| {
-            if j == ONES { system.variances[ONES] } else { system.weight(j, i).hi * scales[i] * scales[j] }
+            let framed = if j == ONES { system.variances[ONES] } else { system.weight(j, i).hi };
+            framed * scales[i] * scales[j] * system.moments.tally.weight_scale
         };
         system.terms().flat_map(|i| system.terms().map(move |j| entry(i.min(j), i.max(j)))).collect()
     }
@@ -56,7 +57,7 @@ impl Inverse {
     /// Aliased columns, and fewer than four digits.
     pub fn warnings(&self) -> Vec<Warning> {
         let few = Warning::FewDigits { digits: self.digits(), aim: LEAST_DIGITS, precision: self.precision().name() };
-        self.rank_warnings().into_iter().chain((self.digits() < LEAST_DIGITS).then_some(few)).collect()
+        self.caveats().into_iter().chain((self.digits() < LEAST_DIGITS).then_some(few)).collect()
     }
 
     /// The precision of the sums: never `Auto`.
@@ -69,9 +70,12 @@ impl Inverse {
         &self.record.kernels
     }
 
-    pub(super) fn rank_warnings(&self) -> Vec<Warning> {
+    pub(super) fn caveats(&self) -> Vec<Warning> {
         let (System { moments, swept, .. }, names) = (&*self.system, &self.record.options.names);
         let mut warnings = Vec::new();
+        if self.record.options.precision == Precision::Extended && self.precision() != Precision::Extended {
+            warnings.push(Warning::NoExtended);
+        }
         let aliased: Vec<String> = self.aliased().into_iter().map(|column| names.of(X + column)).collect();
         if !aliased.is_empty() {
             warnings.push(Warning::Aliased { names: aliased });
@@ -90,6 +94,9 @@ impl Inverse {
         if x.columns() as u64 != expected {
             return Err(Error::Shape { what: "the number of columns of X", expected, found: x.columns() as u64 });
         }
-        y.map_or_else(|| Design::without_response(x, moments.intercept), |y| Design::new(x, y, moments.intercept))
+        y.map_or_else(
+            || Design::without_response(x, moments.tally.intercept),
+            |y| Design::new(x, y, moments.tally.intercept),
+        )
     }
 }

@@ -1,33 +1,49 @@
 //! A fit and its stages, written once against what both engines offer.
 
+mod accumulator;
 mod backend;
+mod device;
 mod gather;
 mod gram;
+mod inference;
+mod input;
 mod inverse;
+mod model;
 mod options;
 mod policy;
+mod prediction;
 mod projection;
 mod rank;
 mod residuals;
 mod result;
+mod robust;
 mod solution;
+mod source;
+mod stream;
+mod summary;
 mod system;
+mod table;
 
-pub use backend::DeviceInfo;
-pub(crate) use backend::Place;
+pub use accumulator::Accumulator;
+pub(crate) use backend::{Backend, Place};
+pub use device::{DeviceInfo, DeviceKind};
 pub use gram::Gram;
+pub use inference::FTest;
+pub(crate) use input::Input;
 pub use inverse::Inverse;
-pub use options::{Options, Precision};
+pub use model::Model;
+pub use options::{Covariance, Options, Precision};
+pub use prediction::Prediction;
 pub use projection::{Coefficients, Projection};
 pub use residuals::{Leverage, Residuals};
-pub use result::{Fit, Term};
+pub use result::Fit;
+pub use source::Source;
+pub use summary::{Summary, Term};
 
 use std::fmt;
 
 use crate::kernel::KernelRun;
-use crate::matrix::Design;
 use crate::{Error, Result};
-use backend::Backend;
 
 /// How a result was made, which is also how the stages after it run.
 #[derive(Clone)]
@@ -58,14 +74,7 @@ fn enough_rows(rows: u64, terms: usize) -> Result<()> {
     if rows < terms as u64 { Err(Error::TooFewRows { rows, terms }) } else { Ok(()) }
 }
 
-/// What can be refused before any device is opened.
-pub(crate) fn check(design: &Design, options: &Options) -> Result<()> {
-    options.names.check(design.columns())?;
-    enough_rows(design.rows() as u64, design.columns() + usize::from(design.intercept))
-}
-
-pub(crate) async fn fit(place: &Place, design: &Design<'_>, options: &Options) -> Result<Fit> {
-    let mut backend = Backend::new(place, options);
-    let (system, solution) = policy::solve(&mut backend, design, options).await?;
-    Fit::new(Inverse::new(system, Record::new(&backend, options))?, solution, design.number())
+pub(crate) async fn fit(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Options) -> Result<Fit> {
+    let (system, solution, sandwich) = policy::solve(backend, input, options).await?;
+    Fit::new(Inverse::new(system, Record::new(backend, options))?, solution, sandwich)
 }

@@ -41,11 +41,56 @@ impl Precision {
     }
 }
 
-/// The choices for a fit or a stage. The default has an intercept and [`Precision::Auto`].
+/// How the covariance of the estimates is computed. With B = (XᵀWX)⁻¹ and the scores s = w·e·x, all but the
+/// classical one are B(Σssᵀ)B with some correction, and take a second pass over the rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Covariance {
+    /// B·Σwe²/(n − k).
+    #[default]
+    Classical,
+    /// White's, with no correction.
+    Hc0,
+    /// That times n/(n − k).
+    Hc1,
+    /// Each ssᵀ over 1 − h, where h is the row's leverage.
+    Hc2,
+    /// Each ssᵀ over (1 − h)².
+    Hc3,
+    /// Scores summed within the [clusters](crate::Rows::cluster), times G/(G − 1)·(n − 1)/(n − k).
+    Cluster,
+    /// Newey and West's, with Bartlett's weights and no correction. The rows must be in order of time.
+    Hac {
+        /// None for ⌊4(n/100)^(2/9)⌋.
+        lags: Option<u64>,
+    },
+}
+
+impl Covariance {
+    /// `classical`, `hc0` to `hc3`, `cluster` or `hac`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Classical => "classical",
+            Self::Hc0 => "hc0",
+            Self::Hc1 => "hc1",
+            Self::Hc2 => "hc2",
+            Self::Hc3 => "hc3",
+            Self::Cluster => "cluster",
+            Self::Hac { .. } => "hac",
+        }
+    }
+
+    pub(crate) fn in_one_pass(self) -> Result<()> {
+        if self == Self::Classical { Ok(()) } else { Err(Error::OnePass { what: "a robust covariance" }) }
+    }
+}
+
+/// The choices for a fit or a stage. The default has an intercept, [`Precision::Auto`] and the classical covariance.
 #[derive(Clone, Debug)]
 pub struct Options {
     pub(crate) intercept: bool,
     pub(crate) precision: Precision,
+    pub(crate) covariance: Covariance,
     pub(crate) names: Names,
     pub(crate) pins: Vec<&'static Variant>,
     pub(crate) chunk_rows: usize,
@@ -57,6 +102,7 @@ impl Default for Options {
         Self {
             intercept: true,
             precision: Precision::Auto,
+            covariance: Covariance::Classical,
             names: Names(None),
             pins: Vec::new(),
             chunk_rows: usize::MAX,
@@ -77,6 +123,13 @@ impl Options {
     #[must_use]
     pub fn precision(mut self, precision: Precision) -> Self {
         self.precision = precision;
+        self
+    }
+
+    /// The covariance behind the standard errors, intervals and tests.
+    #[must_use]
+    pub fn covariance(mut self, covariance: Covariance) -> Self {
+        self.covariance = covariance;
         self
     }
 
@@ -121,6 +174,19 @@ impl Names {
     /// For a design whose only column is the response.
     pub fn of_response() -> Self {
         Self(Some(["y".to_owned()].into()))
+    }
+
+    /// Empty if there are none.
+    pub fn given(&self) -> &[String] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    /// Whichever has any, provided that they agree.
+    pub fn common(a: &Self, b: &Self) -> Result<Self> {
+        match (&a.0, &b.0) {
+            (Some(a), Some(b)) if a != b => Err(Error::Mismatch { what: "columns' names" }),
+            (a, b) => Ok(Self(a.clone().or(b.clone()))),
+        }
     }
 
     pub fn check(&self, columns: usize) -> Result<()> {

@@ -1,12 +1,13 @@
 //! The precision policy: start cheaply, estimate the digits, and refine or repeat wider where they fall short.
 
 use super::backend::{Backend, Summed};
-use super::gather::Framing;
+use super::input::Input;
+use super::robust::{self, Sandwich};
 use super::solution::Solution;
 use super::system::System;
-use super::{Options, Precision, rank};
+use super::{Covariance, Options, Precision, rank};
 use crate::kernel::Number;
-use crate::matrix::Design;
+use crate::matrix::Shape;
 use crate::moments::Arithmetic;
 use crate::{Error, Result};
 
@@ -24,19 +25,20 @@ pub fn aim(stored: Number) -> f64 {
 /// The arithmetic to start in. `cheapest` is what `auto` takes for a large problem.
 pub async fn start(
     backend: &mut Backend<'_>,
-    design: &Design<'_>,
+    shape: Shape,
     asked: Precision,
     cheapest: Precision,
 ) -> Result<Arithmetic> {
+    const WIDEST: [Precision; 2] = [Precision::Extended, Precision::Double];
     let candidates = match asked {
-        Precision::Auto if design.rows() as f64 * (design.columns() as f64).powi(2) <= FREE_WORK => {
-            [Precision::Extended, Precision::Double]
-        }
+        Precision::Auto if shape.rows as f64 * (shape.columns as f64).powi(2) <= FREE_WORK => WIDEST,
+        Precision::Auto if cheapest == Precision::Extended => WIDEST,
+        Precision::Extended => WIDEST,
         Precision::Auto => [cheapest, Precision::Extended],
         asked => [asked; 2],
     };
     for precision in candidates {
-        if let Some(arithmetic) = backend.arithmetic(precision, design).await? {
+        if let Some(arithmetic) = backend.arithmetic(precision, shape).await? {
             return Ok(arithmetic);
         }
     }
@@ -46,38 +48,45 @@ pub async fn start(
 
 async fn wider(
     backend: &mut Backend<'_>,
-    design: &Design<'_>,
+    input: &mut Input<'_>,
     options: &Options,
     than: Arithmetic,
 ) -> Result<Option<Arithmetic>> {
     match Precision::of(than.product) {
-        _ if options.precision != Precision::Auto => Ok(None),
-        Precision::Single => backend.arithmetic(Precision::Double, design).await,
-        Precision::Double => backend.arithmetic(Precision::Extended, design).await,
+        _ if options.precision != Precision::Auto || !input.can_replay() => Ok(None),
+        Precision::Single => backend.arithmetic(Precision::Double, input.shape).await,
+        Precision::Double => backend.arithmetic(Precision::Extended, input.shape).await,
         _ => Ok(None),
     }
 }
 
-pub async fn solve(backend: &mut Backend<'_>, design: &Design<'_>, options: &Options) -> Result<(System, Solution)> {
-    let cheapest = if design.number() == Number::F32 { Precision::Single } else { Precision::Double };
-    let mut arithmetic = start(backend, design, options.precision, cheapest).await?;
-    let mut framing = Framing::default();
+pub async fn solve(
+    backend: &mut Backend<'_>,
+    input: &mut Input<'_>,
+    options: &Options,
+) -> Result<(System, Solution, Option<Sandwich>)> {
+    let cheapest = match input.shape.number() {
+        _ if !input.can_replay() => Precision::Extended,
+        Number::F32 => Precision::Single,
+        _ => Precision::Double,
+    };
+    let mut arithmetic = start(backend, input.shape, input.precision().unwrap_or(options.precision), cheapest).await?;
     loop {
         let aim = match options.precision {
-            Precision::Auto => aim(design.number()),
+            Precision::Auto => aim(input.shape.number()),
             Precision::Single => aim(Number::F32),
             _ => aim(Number::F64),
         };
-        let Summed { moments, sums, swept } = framing.gather(backend, design, &options.names, arithmetic, true).await?;
+        let Summed { moments, sums, swept } = input.gather(backend, options, arithmetic).await?;
         let swept = swept.expect("a sweep was asked for");
 
         // A poor shift makes a sound column look collinear, and so does coarse arithmetic.
         if rank::judged(&moments, &swept).next().is_some() || rank::hides_dependence(&moments, &swept) {
-            if framing.recentre(&moments, design) {
+            if input.recentre(&moments) {
                 continue;
             }
             if rank::too_coarse_to_judge(&moments)
-                && let Some(next) = wider(backend, design, options, arithmetic).await?
+                && let Some(next) = wider(backend, input, options, arithmetic).await?
             {
                 arithmetic = next;
                 continue;
@@ -89,24 +98,43 @@ pub async fn solve(backend: &mut Backend<'_>, design: &Design<'_>, options: &Opt
         // Refinement mends the coefficients but not B, on which the standard errors rest.
         let unsure_of_constant = rank::too_coarse_to_judge(&system.moments) && system.spans_constant();
         if system.digits() < aim || unsure_of_constant {
-            if framing.recentre(&system.moments, design) {
+            if input.recentre(&system.moments) {
                 continue;
             }
-            if let Some(next) = wider(backend, design, options, arithmetic).await? {
+            if let Some(next) = wider(backend, input, options, arithmetic).await? {
                 arithmetic = next;
                 continue;
             }
         }
 
-        let mut solution = Solution::new(&system, design.y.number());
-        // Beside an extended gram, a pass for the last digits costs next to nothing.
-        solution.refine(backend, design, &system, if arithmetic.product == Number::F64x2 { 15.0 } else { aim }).await?;
+        let mut solution = Solution::new(&system);
+        let refined_to = match (arithmetic.product, options.covariance) {
+            // Beside an extended gram, a pass for the last digits costs next to nothing.
+            (Number::F64x2, _) => 15.0,
+            // An error in β adds up along a cluster or a window, where the residuals themselves cancel.
+            (Number::F32, Covariance::Cluster | Covariance::Hac { .. }) => aim.max(7.0),
+            _ => aim,
+        };
+        solution.refine(backend, input, &system, refined_to).await?;
         if solution.digits(&system).min(solution.rss_digits()) < aim
-            && let Some(next) = wider(backend, design, options, arithmetic).await?
+            && let Some(next) = wider(backend, input, options, arithmetic).await?
         {
             arithmetic = next;
             continue;
         }
-        return Ok((system, solution));
+
+        let sandwich = robust::estimate(backend, input, &system, &solution, options.covariance).await?;
+        let doubtful =
+            |found: &Sandwich| found.digits < aim || (found.full_leverage > 0 && arithmetic.product == Number::F32);
+        if sandwich.as_ref().is_some_and(doubtful) {
+            if input.recentre(&system.moments) {
+                continue;
+            }
+            if let Some(next) = wider(backend, input, options, arithmetic).await? {
+                arithmetic = next;
+                continue;
+            }
+        }
+        return Ok((system, solution, sandwich));
     }
 }

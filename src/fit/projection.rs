@@ -39,10 +39,13 @@ impl Inverse {
     /// The third stage: C = BXᵀ for the X that B was made from. It takes about as much memory as X.
     pub fn project(&self, x: &Matrix) -> Result<Projection> {
         let (system, design) = (&*self.system, self.design(x, None)?);
-        if x.rows() as u64 != system.moments.rows {
+        if system.moments.tally.weighted {
+            return Err(Error::Weighted { what: "the explicit projection" });
+        }
+        if x.rows() as u64 != system.moments.tally.rows {
             return Err(Error::Shape {
                 what: "the number of rows of X",
-                expected: system.moments.rows,
+                expected: system.moments.tally.rows,
                 found: x.rows() as u64,
             });
         }
@@ -77,7 +80,7 @@ impl Projection {
                 found: y.rows() as u64,
             });
         }
-        let design = Design::new(y, y, system.moments.intercept)?;
+        let design = Design::new(y, y, system.moments.tally.intercept)?;
         block_on(async {
             let mut backend = record.backend();
             let ranges = backend.exact_ranges(&design, &Names::of_response()).await?;
@@ -110,9 +113,8 @@ impl Projection {
         let moments = &self.inverse.system.moments;
         let mut entries = vec![0.0; self.inverse.order() * self.rows];
         let each = |slot: usize, row: usize, value: f64| {
-            if slot >= X || (slot == ONES && moments.intercept) {
-                let term = if slot == ONES { 0 } else { slot - X + usize::from(moments.intercept) };
-                entries[term * self.rows + row] = value * moments.frame.scales[slot];
+            if slot >= X || (slot == ONES && moments.tally.intercept) {
+                entries[self.inverse.system.term_index(slot) * self.rows + row] = value * moments.frame.scales[slot];
             }
         };
         match &self.stored {

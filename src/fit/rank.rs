@@ -19,7 +19,7 @@ pub fn hides_dependence(moments: &Moments, swept: &Swept) -> bool {
 /// Whether the arithmetic's error is over a hundred times the input's, so that
 /// it cannot tell a collinear column from a nearly collinear one.
 pub fn too_coarse_to_judge(moments: &Moments) -> bool {
-    moments.rounding.pivot() > 1e4 * input_rounding(moments.stored).powi(2)
+    moments.rounding.pivot() > 1e4 * input_rounding(moments.tally.stored).powi(2)
 }
 
 /// The columns left out, other than constant ones, about which there is no doubt.

@@ -24,7 +24,7 @@ pub struct Residuals {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Leverage {
-    /// For the fit's own rows, the diagonal of the hat matrix.
+    /// For the fit's own rows, the diagonal of the hat matrix. With weights, multiply each by its row's to get that.
     pub values: Vec<f64>,
     /// The variants that ran.
     pub kernels: Vec<KernelRun>,
@@ -62,7 +62,8 @@ impl Inverse {
             Weights { frame: &frame, number: system.moments.arithmetic.product, entry: &|i, j| system.inverse(i, j) };
         block_on(async {
             let mut backend = self.record.backend();
-            let values = backend.leverage(&design, &weights).await?;
+            let mut values = backend.leverage(&design, &weights).await?;
+            values.iter_mut().for_each(|value| *value *= system.moments.tally.weight_scale);
             if !values.iter().all(|value| value.is_finite()) {
                 backend.exact_ranges(&design, &self.record.options.names).await?;
                 return Err(Error::OutOfRange { term: "a row's leverage".to_owned() });

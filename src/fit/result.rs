@@ -1,12 +1,16 @@
 //! The result of a fit, in the data's own units.
 
-use super::backend::DeviceInfo;
+use std::sync::Arc;
+
 use super::policy::{self, LEAST_DIGITS};
+use super::robust::Sandwich;
 use super::solution::Solution;
-use super::{Inverse, Precision};
-use crate::kernel::{KernelRun, Number};
+use super::system::System;
+use super::{DeviceInfo, Inverse, Precision};
+use crate::kernel::KernelRun;
 use crate::moments::{Wide, Y};
-use crate::{Error, Result, Warning, stats};
+use crate::stats::finite;
+use crate::{Error, Result, Warning};
 
 /// A fitted model. What is undefined, such as a standard error with no degrees of freedom, is `None`.
 #[derive(Clone, Debug)]
@@ -17,44 +21,25 @@ pub struct Fit {
     coefficients: Vec<f64>,
     std_errors: Vec<Option<f64>>,
     /// In the frame's units.
-    rss: Wide,
+    pub(super) rss: Wide,
     tss: Wide,
+    /// None for the classical covariance.
+    pub(super) sandwich: Option<Arc<Sandwich>>,
     centred: bool,
     digits: f64,
     warnings: Vec<Warning>,
 }
 
-/// One estimated coefficient and its inference.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Term {
-    /// `Intercept`, or the column's name.
-    pub name: String,
-    /// The coefficient.
-    pub estimate: f64,
-    /// Its classical standard error.
-    pub std_error: Option<f64>,
-    /// The estimate over its standard error.
-    pub t_value: Option<f64>,
-    /// Two-sided, from Student's t with the residual degrees of freedom.
-    pub p_value: Option<f64>,
-    /// The 95% confidence interval.
-    pub interval: Option<(f64, f64)>,
-}
-
-fn finite(value: f64) -> Option<f64> {
-    value.is_finite().then_some(value)
-}
-
 impl Fit {
-    pub(super) fn new(inverse: Inverse, solution: Solution, stored: Number) -> Result<Self> {
+    pub(super) fn new(inverse: Inverse, solution: Solution, sandwich: Option<Sandwich>) -> Result<Self> {
         let (system, options) = (&*inverse.system, &inverse.record.options);
-        let centred = system.moments.intercept || system.spans_constant();
+        let tally = system.moments.tally;
+        let centred = tally.intercept || system.spans_constant();
         let rss = if solution.exact || solution.rss.hi < 0.0 { Wide::ZERO } else { solution.rss };
         let tss = if centred { solution.tss } else { system.moments.squares[Y] };
-        let df_resid = system.moments.rows.saturating_sub(system.kept().count() as u64);
+        let df_resid = tally.rows.saturating_sub(system.kept().count() as u64);
 
-        let (mut coefficients, mut std_errors) = (Vec::new(), Vec::new());
+        let (mut coefficients, mut std_errors, mut negative) = (Vec::new(), Vec::new(), Vec::new());
         for slot in system.terms() {
             let in_units = |framed: f64| {
                 let value = system.in_units(slot, framed, system.moments.frame.scales[Y]);
@@ -66,18 +51,31 @@ impl Fit {
             };
             let kept = system.swept.kept[slot];
             coefficients.push(if kept { in_units(solution.estimate(system, slot).0)? } else { 0.0 });
-            let std_error =
-                (kept && df_resid > 0).then(|| in_units((rss.hi / df_resid as f64 * system.variances[slot]).sqrt()));
-            std_errors.push(std_error.transpose()?);
+            let variance = (kept && df_resid > 0).then(|| match &sandwich {
+                Some(sandwich) => sandwich.variances[slot],
+                None => rss.hi / df_resid as f64 * system.variances[slot],
+            });
+            // Only V₁ + V₂ − V₁₂ can be negative by more than rounding.
+            let is_negative = variance.is_some_and(|variance| variance < 0.0)
+                && sandwich.as_ref().is_some_and(|found| found.clusters.len() == 2);
+            negative.extend(is_negative.then(|| options.names.of(slot)));
+            std_errors.push(
+                variance.filter(|_| !is_negative).map(|variance| in_units(variance.max(0.0).sqrt())).transpose()?,
+            );
         }
 
-        let mut warnings = inverse.rank_warnings();
-        let aim = if options.precision == Precision::Auto { policy::aim(stored) } else { LEAST_DIGITS };
+        let mut warnings = inverse.caveats();
+        let aim = if options.precision == Precision::Auto {
+            policy::aim(tally.stored.max(tally.y_stored))
+        } else {
+            LEAST_DIGITS
+        };
         let (digits, precision) = (tenths(solution.digits(system)), inverse.precision().name());
         if digits < aim {
             warnings.push(Warning::FewDigits { digits, aim, precision });
         }
-        let std_error_digits = tenths(system.digits().min(solution.rss_digits()));
+        let std_error_digits =
+            tenths(sandwich.as_ref().map_or(system.digits(), |found| found.digits).min(solution.rss_digits()));
         if df_resid == 0 {
             warnings.push(Warning::Saturated);
         } else if tss.hi <= 0.0 {
@@ -87,9 +85,24 @@ impl Fit {
         } else if std_error_digits < aim {
             warnings.push(Warning::FewStdErrorDigits { digits: std_error_digits, aim, precision });
         }
+        if let Some(rows) = sandwich.as_ref().map(|found| found.full_leverage).filter(|&rows| rows > 0) {
+            warnings.push(Warning::FullLeverage { rows });
+        }
+        if let Some(digits) = sandwich.as_ref().map(|found| found.matrix_digits).filter(|&digits| digits < LEAST_DIGITS)
+        {
+            warnings.push(Warning::FewCovarianceDigits { digits });
+        }
+        if !negative.is_empty() {
+            warnings.push(Warning::NegativeVariance { names: negative });
+        }
         let unused = options.pins.iter().filter(|pin| inverse.kernels().iter().all(|run| run.name != pin.name()));
         warnings.extend(unused.map(|pin| Warning::PinUnused { name: pin.name() }));
-        Ok(Self { inverse, beta: solution.beta, coefficients, std_errors, rss, tss, centred, digits, warnings })
+        let (beta, sandwich) = (solution.beta, sandwich.map(Arc::new));
+        Ok(Self { inverse, beta, coefficients, std_errors, rss, tss, sandwich, centred, digits, warnings })
+    }
+
+    pub(super) fn system(&self) -> &System {
+        &self.inverse.system
     }
 
     /// The intercept if there is one, then a coefficient for each column of X. An aliased column's is zero.
@@ -97,28 +110,9 @@ impl Fit {
         &self.coefficients
     }
 
-    /// The classical standard error of each of the [coefficients](Self::coefficients).
+    /// The standard error of each of the [coefficients](Self::coefficients), under the fit's covariance.
     pub fn std_errors(&self) -> &[Option<f64>] {
         &self.std_errors
-    }
-
-    /// The estimated terms in order, without the aliased ones.
-    pub fn terms(&self) -> Vec<Term> {
-        let (system, df) = (&self.inverse.system, self.df_resid() as f64);
-        let critical = (df > 0.0).then(|| stats::t_critical(0.95, df));
-        let term = |(slot, (&estimate, &std_error)): (usize, (&f64, &Option<f64>))| {
-            let t_value = std_error.and_then(|std_error| finite(estimate / std_error));
-            let interval =
-                std_error.zip(critical).map(|(std_error, t)| (estimate - t * std_error, estimate + t * std_error));
-            let p_value = t_value.map(|t| stats::t_two_sided(t, df));
-            Term { name: self.inverse.record.options.names.of(slot), estimate, std_error, t_value, p_value, interval }
-        };
-        system
-            .terms()
-            .zip(self.coefficients.iter().zip(&self.std_errors))
-            .filter(|(slot, _)| system.swept.kept[*slot])
-            .map(term)
-            .collect()
     }
 
     /// The columns of X that were left out as collinear, counted from zero.
@@ -126,9 +120,9 @@ impl Fit {
         self.inverse.aliased()
     }
 
-    /// The number of rows.
+    /// The number of rows, without those whose weight is zero.
     pub fn n_obs(&self) -> u64 {
-        self.inverse.system.moments.rows
+        self.inverse.system.moments.tally.rows
     }
 
     /// The number of estimated terms.
@@ -156,7 +150,7 @@ impl Fit {
         (self.tss.hi > 0.0).then(|| (self.explained() / self.tss.hi).min(1.0))
     }
 
-    fn explained(&self) -> f64 {
+    pub(super) fn explained(&self) -> f64 {
         if self.df_model() == 0 { 0.0 } else { (self.tss - self.rss).hi.max(0.0) }
     }
 
@@ -168,17 +162,10 @@ impl Fit {
 
     /// The residual standard error.
     pub fn sigma(&self) -> Option<f64> {
-        finite((self.rss.hi / self.df_resid() as f64).sqrt() / self.inverse.system.moments.frame.scales[Y])
-    }
-
-    /// F for the hypothesis that every term but the constant is zero.
-    pub fn f_statistic(&self) -> Option<f64> {
-        finite(self.explained() / self.df_model() as f64 / (self.rss.hi / self.df_resid() as f64))
-    }
-
-    /// The p-value of that F.
-    pub fn f_p_value(&self) -> Option<f64> {
-        finite(stats::f_upper(self.f_statistic()?, self.df_model() as f64, self.df_resid() as f64))
+        let moments = &self.system().moments;
+        finite(
+            (self.rss.hi / self.df_resid() as f64).sqrt() / moments.tally.weight_scale.sqrt() / moments.frame.scales[Y],
+        )
     }
 
     /// A cautious estimate of the correct significant digits of the worst coefficient,
@@ -207,7 +194,7 @@ impl Fit {
         self.inverse.kernels()
     }
 
-    /// B = (XᵀX)⁻¹, from which come the leverage and the projection for further responses.
+    /// B = (XᵀWX)⁻¹, from which come the leverage and the projection for further responses.
     pub fn inverse(&self) -> &Inverse {
         &self.inverse
     }

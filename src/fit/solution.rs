@@ -1,10 +1,10 @@
 //! The coefficients and the residual sum of squares, each with its error, and their refinement.
 
 use super::backend::Backend;
+use super::input::Input;
 use super::system::{System, digits};
 use crate::Result;
 use crate::kernel::Number;
-use crate::matrix::Design;
 use crate::moments::{Arithmetic, Line, ONES, Rounding, Wide, X, Y, input_rounding, rounded, unit_roundoff};
 
 /// Each pass gains about as many digits as B has, so more would not be converging.
@@ -23,6 +23,7 @@ pub struct Solution {
     pub tss: Wide,
     /// The RSS that the rounding of the input alone would leave.
     input_rss: f64,
+    /// Whether the RSS is as good as it will get.
     refined: bool,
     /// The residuals cannot be told from zero, and are taken to be.
     pub exact: bool,
@@ -30,20 +31,21 @@ pub struct Solution {
 
 impl Solution {
     /// What the sweep itself gives.
-    pub fn new(system: &System, y_stored: Number) -> Self {
+    pub fn new(system: &System) -> Self {
         let moments = &system.moments;
         let beta = system.coefficients(Y);
         let size = system.norms(&with_response(&beta));
-        let raw = |slot: usize| moments.diagonal(slot) + moments.rows as f64 * moments.frame.centres[slot].powi(2);
+        let raw = |slot: usize| moments.diagonal(slot) + moments.mass().hi * moments.frame.centres[slot].powi(2);
         let from_x: f64 = (X..beta.len()).map(|slot| beta[slot].hi.powi(2) * raw(slot)).sum();
         Self {
             errors: system.rows.iter().map(|row| row.error(size, moments.rounding)).collect(),
             rss: system.swept.matrix.get(Y, Y),
             rss_error: size.error(size, moments.rounding),
             tss: moments.centred(Y),
-            input_rss: input_rounding(y_stored).powi(2) * raw(Y) + input_rounding(moments.stored).powi(2) * from_x,
+            input_rss: input_rounding(moments.tally.y_stored).powi(2) * raw(Y)
+                + input_rounding(moments.tally.stored).powi(2) * from_x,
             refined: false,
-            exact: moments.diagonal(Y) == 0.0 || system.kept().count() as u64 >= moments.rows,
+            exact: moments.diagonal(Y) == 0.0 || system.kept().count() as u64 >= moments.tally.rows,
             beta,
         }
     }
@@ -52,16 +54,23 @@ impl Solution {
     pub async fn refine(
         &mut self,
         backend: &mut Backend<'_>,
-        design: &Design<'_>,
+        input: &mut Input<'_>,
         system: &System,
         aim: f64,
     ) -> Result<()> {
+        if !input.can_replay() {
+            self.refined = true;
+            // Extended sums are as fine as a pass in f64 would be.
+            let is_finest = system.moments.rounding.lone < unit_roundoff(Number::F64).powf(1.5);
+            self.exact |= self.rss.hi <= self.rss_error && (is_finest || self.within_input_rounding());
+            return Ok(());
+        }
         for _ in 0..MOST_PASSES {
             if self.digits(system) >= aim && self.rss_digits() >= aim {
                 break;
             }
             let before: f64 = self.errors.iter().sum();
-            self.correct(backend, design, system).await?;
+            self.correct(backend, input, system).await?;
             if self.errors.iter().sum::<f64>() > 0.3 * before {
                 break;
             }
@@ -70,18 +79,18 @@ impl Solution {
     }
 
     /// β += C·e, with e from a pass in the wide type.
-    async fn correct(&mut self, backend: &mut Backend<'_>, design: &Design<'_>, system: &System) -> Result<()> {
+    async fn correct(&mut self, backend: &mut Backend<'_>, input: &mut Input<'_>, system: &System) -> Result<()> {
         let (moments, number) = (&system.moments, system.moments.arithmetic.wide);
         let start: Vec<Wide> = self.beta.iter().map(|&value| rounded(value, number)).collect();
         let line = Line { frame: &moments.frame, number, beta: &start, mean_y: rounded(system.mean_y(), number) };
-        let pass = backend.residuals(design, &line, false).await?;
+        let pass = input.residuals(backend, &line, moments).await?;
         let step = system.solve(&pass.sums);
         self.beta = start.iter().zip(&step).map(|(&start, &step)| start + step).collect();
         self.rss = pass.sums[Y] - step.iter().zip(&pass.sums).map(|(&step, &sum)| step * sum).sum();
 
         let own = Rounding::new(Arithmetic::uniform(number), pass.chain, 1, start.len()).tied;
         let [sum, squares] = pass.centred;
-        let tss = squares - sum * sum / (moments.rows as f64).into();
+        let tss = squares - sum * sum / moments.mass();
         self.tss = if tss.hi > 8.0 * own * squares.hi { tss } else { Wide::ZERO };
 
         // The length of the vector of errors made in the residuals themselves.
@@ -116,7 +125,7 @@ impl Solution {
             if slot == ONES { system.unshifted(&self.beta) + moments.frame.centres[Y].into() } else { self.beta[slot] }
                 .hi;
         if !self.exact {
-            let least_variance = (self.rss.hi - self.rss_error).max(0.0) / moments.rows as f64;
+            let least_variance = (self.rss.hi - self.rss_error).max(0.0) / moments.tally.rows as f64;
             return (value, value.abs().max((least_variance * system.variances[slot]).sqrt()));
         }
         // An exact fit has no standard errors to measure a zero against. It gets

@@ -22,6 +22,9 @@ impl Norms {
     }
 }
 
+/// A combination of the framed, shifted coefficients: each slot with its share.
+pub type Contrast = Vec<(usize, Wide)>;
+
 #[derive(Debug)]
 pub struct System {
     pub moments: Moments,
@@ -48,7 +51,7 @@ impl System {
         let slots = 0..moments.slots();
         let lengths: Vec<f64> = slots.clone().map(|slot| moments.diagonal(slot).sqrt()).collect();
         // Errors between two columns average out over their pairs of distinct values.
-        let any_tied = moments.frame.ties.iter().any(|&ties| ties > 0.0);
+        let any_tied = moments.tally.weighted || moments.frame.ties.iter().any(|&ties| ties > 0.0);
         let ties = |slot: usize| if slot == ONES && any_tied { 1.0 } else { (2.0 * moments.frame.ties[slot]).min(1.0) };
         let tied_lengths = slots.clone().map(|slot| lengths[slot] * ties(slot).sqrt()).collect();
         let variances =
@@ -71,7 +74,7 @@ impl System {
             tied: tied.as_ref().map_or(0.0, |tied| tied[slot]),
         };
         system.rows = slots.clone().map(row).collect();
-        if system.moments.intercept {
+        if system.moments.tally.intercept {
             let unshift: Vec<Wide> =
                 slots.map(|slot| if slot == ONES { 1.0 } else { -system.moments.frame.centres[slot] }.into()).collect();
             system.intercept_row = system.solve(&unshift);
@@ -84,6 +87,11 @@ impl System {
     /// The slots of the model's terms, aliased ones included.
     pub fn terms(&self) -> impl Iterator<Item = usize> + Clone + use<> {
         term_slots(&self.moments)
+    }
+
+    /// A slot's position among the terms.
+    pub fn term_index(&self, slot: usize) -> usize {
+        if slot == ONES { 0 } else { slot - X + usize::from(self.moments.tally.intercept) }
     }
 
     pub fn kept(&self) -> impl Iterator<Item = usize> + '_ {
@@ -130,7 +138,19 @@ impl System {
 
     /// How much the framed slot `input` adds to the coefficient `output` of the unshifted model.
     pub fn weight(&self, input: usize, output: usize) -> Wide {
-        if output == ONES && self.moments.intercept { self.intercept_row[input] } else { self.inverse(input, output) }
+        if output == ONES && self.moments.tally.intercept {
+            self.intercept_row[input]
+        } else {
+            self.inverse(input, output)
+        }
+    }
+
+    /// What gives the coefficient `slot` of the unshifted model.
+    pub fn contrast(&self, slot: usize) -> Contrast {
+        let shifts = (X..self.lengths.len())
+            .filter(|_| slot == ONES)
+            .map(|slot| (slot, (-self.moments.frame.centres[slot]).into()));
+        [(slot, Wide::from(1.0))].into_iter().chain(shifts).collect()
     }
 
     /// Correct digits of the worst √Bᵢᵢ.
@@ -147,7 +167,7 @@ impl System {
         let mut combination = self.coefficients(ONES);
         combination[ONES] = (-1.0).into();
         let noise = self.moments.pivots().relative * self.norms(&combination).euclidean.powi(2);
-        !self.moments.intercept && self.swept.matrix.get(ONES, ONES).hi <= noise
+        !self.moments.tally.intercept && self.swept.matrix.get(ONES, ONES).hi <= noise
     }
 
     /// A framed coefficient or standard error in the data's units, for a response scaled by `y_scale`.
@@ -159,10 +179,15 @@ impl System {
 
     /// The mean of the framed response.
     pub fn mean_y(&self) -> Wide {
-        self.moments.totals[Y] / (self.moments.rows as f64).into()
+        self.moments.totals[Y] / self.moments.mass()
     }
 }
 
 pub fn term_slots(moments: &Moments) -> impl Iterator<Item = usize> + Clone + use<> {
-    moments.intercept.then_some(ONES).into_iter().chain(X..moments.slots())
+    moments.tally.intercept.then_some(ONES).into_iter().chain(X..moments.slots())
+}
+
+/// aᵀ·matrix·b.
+pub fn between(a: &Contrast, b: &Contrast, matrix: impl Fn(usize, usize) -> Wide) -> Wide {
+    a.iter().map(|&(i, share)| share * b.iter().map(|&(j, share)| matrix(i, j) * share).sum()).sum()
 }

@@ -101,7 +101,7 @@ impl<'g> Batch<'g> {
             self.log.len() - 1
         });
         self.log[run].dispatches += 1;
-        let pipeline = self.gpu.pipeline(variant).await?;
+        let pipeline = self.gpu.pipeline(variant, interface.switches()).await?;
         let grid = grid.map(|count| u32::try_from(count).unwrap_or(u32::MAX));
         let step = Step::Dispatch(Dispatch { pipeline, bindings, grid, run });
         if self.clock != Some(Clock::Host) {

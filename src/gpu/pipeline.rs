@@ -8,7 +8,7 @@ use wgpu::BufferBindingType;
 
 use super::{Gpu, lock};
 use crate::Result;
-use crate::kernel::{Access, Kernel, Variant};
+use crate::kernel::{Access, Kernel, Switches, Variant};
 
 #[derive(Clone)]
 pub struct Pipeline {
@@ -20,7 +20,8 @@ const KIND: &str = "pipelines";
 
 #[derive(Default)]
 pub struct Pipelines {
-    compiled: Mutex<HashMap<&'static str, Pipeline>>,
+    /// By the variant's name and the switches that are on.
+    compiled: Mutex<HashMap<(&'static str, Switches), Pipeline>>,
     /// The driver's own form of them, where it has one and there is a folder to keep it in.
     stored: OnceLock<Option<wgpu::PipelineCache>>,
     /// The size of that when it was last read or written.
@@ -29,13 +30,15 @@ pub struct Pipelines {
 }
 
 impl Gpu {
-    pub async fn pipeline(&self, variant: &'static Variant) -> Result<Pipeline> {
-        if let Some(known) = lock(&self.pipelines.compiled).get(variant.name()) {
+    pub async fn pipeline(&self, variant: &'static Variant, mut switches: Switches) -> Result<Pipeline> {
+        switches.retain(|(_, on)| *on);
+        let key = (variant.name(), switches);
+        if let Some(known) = lock(&self.pipelines.compiled).get(&key) {
             return Ok(known.clone());
         }
         // Compiled outside the lock: two threads may repeat the work, but no other fit waits for it.
-        let pipeline = self.checked(|| compile(self, variant)).await?;
-        lock(&self.pipelines.compiled).insert(variant.name(), pipeline.clone());
+        let pipeline = self.checked(|| compile(self, variant, &key.1)).await?;
+        lock(&self.pipelines.compiled).insert(key, pipeline.clone());
         self.pipelines.unsaved.store(true, Ordering::Relaxed);
         Ok(pipeline)
     }
@@ -74,23 +77,25 @@ fn module(gpu: &Gpu, variant: &Variant) -> wgpu::ShaderModule {
         label: Some(variant.name()),
         source: wgpu::ShaderSource::Wgsl(variant.wgsl().into()),
     };
-    if gpu.always_check || variant.kernel != Kernel::Gram {
+    if gpu.always_check || !matches!(variant.kernel, Kernel::Gram | Kernel::ProjectFused) {
         return gpu.device.create_shader_module(descriptor);
     }
-    // The checks cost the gram kernels registers and constant offsets, and up to threefold in time.
+    // The checks cost these kernels registers and constant offsets, and up to threefold in time.
     //
-    // SAFETY: no index or loop bound in templates/gram depends on the data's values.
+    // SAFETY: no index or loop bound in templates/gram or project/fused depends on the data's values.
     // - lib/rows.wgsl clamps each row and column into the `View`. `Feed::load` makes that from
     //   a layout checked against the buffer, has at least one row and column, and binds all of it.
     // - `frames` is indexed up to the last quad of k, and `Feed::new` sizes it for that.
-    // - A write to `partials` is guarded by `block_count`, within the share of `workgroup_id.y`;
-    //   `Stages::gram` allocates a share for each.
+    // - So is `beta`, in `Stages::residuals`. `factors` is indexed by a clamped row, and `Feed::factors` fills it for each.
+    // - A write to `partials` is guarded by `block_count` or the last quad of k, within the share
+    //   of `workgroup_id.y`. The stage allocates a share for each.
+    // - A write to `by_row` is guarded by `store_rows` and the row count, which the stage sizes it from.
     // - Workgroup arrays are indexed by the invocation's id and constants, which codegen sizes them from.
     // - Every loop steps by a positive amount towards `rows`, at most 2³⁰, or a constant; every divisor is a constant.
     unsafe { gpu.device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) }
 }
 
-fn compile(gpu: &Gpu, variant: &Variant) -> Pipeline {
+fn compile(gpu: &Gpu, variant: &Variant, switches: &Switches) -> Pipeline {
     let device = &gpu.device;
     let label = Some(variant.name());
     let entries: Vec<_> = variant
@@ -122,7 +127,7 @@ fn compile(gpu: &Gpu, variant: &Variant) -> Pipeline {
         // No result depends on workgroup memory that its kernel has not written.
         compilation_options: wgpu::PipelineCompilationOptions {
             zero_initialize_workgroup_memory: false,
-            ..Default::default()
+            constants: &switches.iter().map(|&(name, on)| (name, f64::from(on))).collect::<Vec<_>>(),
         },
         cache: gpu.stored_pipelines(),
     });

@@ -94,6 +94,21 @@ pub struct KernelRun {
     pub time: Option<Duration>,
 }
 
+impl KernelRun {
+    /// Adds the runs in `more` to those in `log`.
+    pub(crate) fn combine(log: &mut Vec<Self>, more: &[Self]) {
+        for run in more {
+            match log.iter_mut().find(|known| known.name == run.name) {
+                Some(known) => {
+                    known.dispatches += run.dispatches;
+                    known.time = known.time.zip(run.time).map(|(a, b)| a + b);
+                }
+                None => log.push(run.clone()),
+            }
+        }
+    }
+}
+
 /// How a shader uses a binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -109,9 +124,14 @@ pub enum Resource<'a, B> {
     Storage(&'a B),
 }
 
+/// The value of each `override` boolean in a shader.
+pub type Switches = Vec<(&'static str, bool)>;
+
 /// The generated `Bindings` of a kernel.
 pub trait Interface<B> {
     const KERNEL: Kernel;
+
+    fn switches(&self) -> Switches;
 
     fn resource(&self, index: u32) -> Resource<'_, B>;
 }

@@ -1,13 +1,22 @@
-//! X and y together, checked against each other.
+//! X and y with their weights and clusters, checked against each other.
 
-use super::{HostView, Matrix};
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::{HostView, Matrix, Rows, Shape, Tally, Weighting};
 use crate::kernel::{MAX_COLUMNS, Number};
 use crate::{Error, Result};
 
+#[derive(Clone)]
 pub struct Design<'a> {
     pub x: Matrix<'a>,
     pub y: Matrix<'a>,
     pub intercept: bool,
+    pub weights: Option<Weighting<'a>>,
+    /// Each dimension's labels, and where these rows start in them.
+    clusters: Vec<(Arc<Cow<'a, [u64]>>, usize)>,
+    /// The number of the first row in its source, for errors.
+    pub first_row: u64,
 }
 
 impl<'a> Design<'a> {
@@ -38,7 +47,80 @@ impl<'a> Design<'a> {
         {
             return Err(Error::Buffer { reason: "it lacks STORAGE usage" });
         }
-        Ok(Self { x: x.clone(), y: y.clone(), intercept })
+        Ok(Self { x: x.clone(), y: y.clone(), intercept, weights: None, clusters: Vec::new(), first_row: 0 })
+    }
+
+    pub fn of(rows: &Rows<'a>, intercept: bool, first_row: u64) -> Result<Self> {
+        let design = Self::new(&rows.x, &rows.y, intercept)?;
+        let expect = |what, expected: usize, found: usize| match expected == found {
+            true => Ok(()),
+            false => Err(Error::Shape { what, expected: expected as u64, found: found as u64 }),
+        };
+        if let Some(weights) = &rows.weights {
+            expect("the number of columns of the weights", 1, weights.columns())?;
+            expect("the number of weights", design.rows(), weights.rows())?;
+        }
+        if rows.clusters.len() > 2 {
+            return Err(Error::Clusters { reason: "there can be at most two dimensions" });
+        }
+        rows.clusters
+            .iter()
+            .try_for_each(|labels| expect("the number of cluster labels", design.rows(), labels.len()))?;
+        let weights = rows.weights.as_ref().map(|weights| Weighting::new(weights, first_row)).transpose()?;
+        let clusters = rows.clusters.iter().map(|labels| (labels.clone(), 0)).collect();
+        Ok(Self { weights, clusters, first_row, ..design })
+    }
+
+    pub fn unweighted(&self) -> Self {
+        Self { weights: None, ..self.clone() }
+    }
+
+    /// The rows in consecutive parts of at most `most`.
+    pub fn pieces(&self, most: usize) -> impl Iterator<Item = Result<Self>> {
+        (0..self.rows()).step_by(most).map(move |start| {
+            let rows = start..self.rows().min(start + most);
+            Ok(Self {
+                x: self.x.part(rows.clone()),
+                y: self.y.part(rows.clone()),
+                intercept: self.intercept,
+                weights: self.weights.as_ref().map(|weights| weights.part(rows)).transpose()?,
+                clusters: self.clusters.iter().map(|(labels, first)| (labels.clone(), first + start)).collect(),
+                first_row: self.first_row + start as u64,
+            })
+        })
+    }
+
+    pub fn labels(&self, dimension: usize) -> &[u64] {
+        let (labels, first) = &self.clusters[dimension];
+        &labels[*first..]
+    }
+
+    pub fn is_used(&self, row: usize) -> bool {
+        self.weights.as_ref().is_none_or(|weights| !weights.view().is_zero(row))
+    }
+
+    /// The rows whose weight is not zero.
+    pub fn used_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.rows()).filter(|&row| self.is_used(row))
+    }
+
+    /// The sum of the scaled weights.
+    pub fn mass(&self) -> f64 {
+        self.weights.as_ref().map_or(self.rows() as f64, |weights| weights.total)
+    }
+
+    pub fn tally(&self) -> Tally {
+        let all = self.rows() as u64;
+        let (rows, weight_scale, log_weights) =
+            self.weights.as_ref().map_or((all, 1.0, 0.0), |weights| (weights.positive, weights.scale, weights.log_sum));
+        let (intercept, weighted) = (self.intercept, self.weights.is_some());
+        let (stored, y_stored) = (self.x.number(), self.y.number());
+        Tally { rows, zero_weights: all - rows, intercept, weighted, stored, y_stored, weight_scale, log_weights }
+    }
+
+    pub fn shape(&self) -> Shape {
+        let (resident, clusters) = (self.x.buffer().is_some(), self.clusters.len());
+        Shape { resident, clusters, ..Shape::of_sums(self.tally(), self.columns()) }
     }
 
     /// For a stage that has no response. The first column stands in, so that the same kernels serve.

@@ -2,11 +2,17 @@
 
 mod design;
 mod host;
+mod rows;
+mod tally;
 mod values;
+mod weighting;
 
 pub(crate) use design::Design;
 pub(crate) use host::HostView;
+pub use rows::Rows;
+pub(crate) use tally::{Shape, Tally};
 pub use values::Values;
+pub(crate) use weighting::{WeightView, Weighting};
 
 use crate::kernel::Number;
 use crate::{Error, Result};
@@ -118,6 +124,10 @@ impl<'a> Matrix<'a> {
     /// k, the number of variables.
     pub fn columns(&self) -> usize {
         self.layout.columns
+    }
+
+    fn part(&self, rows: std::ops::Range<usize>) -> Self {
+        Self { values: self.values.clone(), layout: self.layout.part(rows, 0..self.columns()) }
     }
 
     pub(crate) fn number(&self) -> Number {

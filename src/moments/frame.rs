@@ -9,7 +9,7 @@ pub struct Range {
     pub low: f64,
     pub high: f64,
     pub mean: f64,
-    /// The share of the visited values that equal the one visited before, unless they multiply exactly.
+    /// The share of the visited values that equal the one visited before, unless they multiply exactly, as weighted values never do.
     pub ties: f64,
     /// The first row whose value is NaN or infinite.
     pub bad_row: Option<u64>,
@@ -77,6 +77,10 @@ impl Frame {
         self.centres[slot] = if stored == Number::F32 { f64::from(centre as f32) } else { centre };
     }
 
+    pub fn columns(&self) -> usize {
+        self.scales.len() - X
+    }
+
     /// For a design in which the first column stands in for y.
     pub fn without_response(&self) -> Self {
         let mut frame = self.clone();
@@ -97,7 +101,7 @@ impl Frame {
 }
 
 /// The power of two that takes `size` into [1, 2), as near as `stored` can hold it.
-pub(super) fn unit_scale(size: f64, stored: Number) -> f64 {
+pub fn unit_scale(size: f64, stored: Number) -> f64 {
     let limit = if stored == Number::F32 { 126 } else { 1022 };
     let exponent = ((size.to_bits() >> 52) as i64 - 1023).clamp(-limit, limit);
     f64::from_bits(((1023 - exponent) as u64) << 52)

@@ -3,18 +3,21 @@
 //! Everything is indexed by slot: the column of ones, y, then the columns of X.
 
 mod frame;
+mod pooled;
 pub mod probe;
 mod rounding;
+pub mod saved;
 mod symmetric;
 mod wide;
 
-pub use frame::{Frame, Range};
+pub use frame::{Frame, Range, unit_scale};
+pub use pooled::Pooled;
 pub use rounding::{Arithmetic, Rounding, run_length, unit_roundoff};
-pub use symmetric::Symmetric;
+pub use symmetric::{Symmetric, triangle_index};
 pub use wide::Wide;
 
 use crate::kernel::Number;
-use crate::matrix::Design;
+use crate::matrix::Tally;
 
 /// The slot of the column of ones.
 pub const ONES: usize = 0;
@@ -29,17 +32,14 @@ pub fn input_rounding(stored: Number) -> f64 {
     4.0 * unit_roundoff(stored)
 }
 
-/// What the host needs to know of ZᵀZ, for the framed Z = [1, y, X]. The rest can stay where it was summed.
+/// What the host needs to know of ZᵀWZ, for the framed Z = [1, y, X]. The rest can stay where it was summed.
 #[derive(Clone, Debug)]
 pub struct Moments {
     /// By slot: the diagonal, and the row of the ones.
     pub squares: Vec<Wide>,
     pub totals: Vec<Wide>,
     pub frame: Frame,
-    pub rows: u64,
-    pub intercept: bool,
-    /// The type of X's values.
-    pub stored: Number,
+    pub tally: Tally,
     pub arithmetic: Arithmetic,
     pub rounding: Rounding,
 }
@@ -47,15 +47,14 @@ pub struct Moments {
 impl Moments {
     /// From the entries of ZᵀZ.
     pub fn new(
-        design: &Design,
+        tally: Tally,
         frame: Frame,
         arithmetic: Arithmetic,
         rounding: Rounding,
         entry: impl Fn(usize, usize) -> Wide,
     ) -> Self {
         let (squares, totals) = (0..frame.scales.len()).map(|slot| (entry(slot, slot), entry(ONES, slot))).unzip();
-        let (rows, intercept, stored) = (design.rows() as u64, design.intercept, design.x.number());
-        Self { squares, totals, frame, rows, intercept, stored, arithmetic, rounding }
+        Self { squares, totals, frame, tally, arithmetic, rounding }
     }
 
     pub fn slots(&self) -> usize {
@@ -66,10 +65,15 @@ impl Moments {
         self.squares[slot].hi
     }
 
+    /// The sum of the scaled weights, which without weights is n.
+    pub fn mass(&self) -> Wide {
+        self.squares[ONES]
+    }
+
     /// The sum of squares about the mean.
     pub fn centred(&self, slot: usize) -> Wide {
         let total = self.totals[slot];
-        self.squares[slot] - total * total / (self.rows as f64).into()
+        self.squares[slot] - total * total / self.mass()
     }
 
     /// Whether the column's squares stayed far from overflow and underflow in f32.
@@ -81,19 +85,19 @@ impl Moments {
     /// A frame centred on the true means, if this one is off by enough to cost a digit.
     pub fn recentred(&self, stored: Number) -> Option<Frame> {
         let mut frame = self.frame.clone();
-        let count = self.rows as f64;
+        let count = self.mass().hi;
         for slot in
-            (Y..self.slots()).filter(|&slot| self.intercept && self.diagonal(slot) > 10.0 * self.centred(slot).hi)
+            (Y..self.slots()).filter(|&slot| self.tally.intercept && self.diagonal(slot) > 10.0 * self.centred(slot).hi)
         {
             let spread = (self.centred(slot).hi / count).sqrt();
-            let step = (spread > 0.0).then(|| 0.125 / frame::unit_scale(spread, Number::F64));
+            let step = (spread > 0.0).then(|| 0.125 / unit_scale(spread, Number::F64));
             frame.set_centre(slot, self.frame.centres[slot] + self.totals[slot].hi / count, step, stored);
         }
         (frame != self.frame).then_some(frame)
     }
 
     pub fn pivots(&self) -> Pivots {
-        Pivots::new(&self.frame, self.rows, self.intercept, self.stored, self.rounding)
+        Pivots::new(&self.frame, self.mass().hi, self.tally.intercept, self.tally.stored, self.rounding)
     }
 }
 
@@ -110,12 +114,12 @@ impl Pivots {
     pub const BARRED: f64 = -1.0;
 
     /// The rule that sweeps every column not within rounding of the earlier ones.
-    pub fn new(frame: &Frame, rows: u64, intercept: bool, stored: Number, rounding: Rounding) -> Self {
+    pub fn new(frame: &Frame, count: f64, intercept: bool, stored: Number, rounding: Rounding) -> Self {
         let mut noise: Vec<f64> =
             frame.centres.iter().map(|centre| (centre * input_rounding(stored)).powi(2)).collect();
         noise[ONES] = if intercept { 0.0 } else { Self::BARRED };
         noise[Y] = Self::BARRED;
-        Self { relative: Self::relative(rounding, stored), count: rows as f64, noise }
+        Self { relative: Self::relative(rounding, stored), count, noise }
     }
 
     pub fn relative(rounding: Rounding, stored: Number) -> f64 {
@@ -148,14 +152,24 @@ pub struct Line<'a> {
 /// What the fused projection pass finds, in the frame's units.
 #[derive(Clone, Debug, Default)]
 pub struct Residuals {
-    /// Zᵀe by slot, with eᵀe in y's.
+    /// ZᵀWe by slot, with eᵀWe in y's.
     pub sums: Vec<Wide>,
-    /// Σc and Σc² for c = y − `mean_y`.
+    /// Σwc and Σwc² for c = y − `mean_y`.
     pub centred: [Wide; 2],
     /// The longest chain of additions in one of those sums.
     pub chain: usize,
     /// The fitted value and residual of each row, if they were asked for.
     pub by_row: Vec<(Wide, f64)>,
+}
+
+impl Residuals {
+    /// Adds the sums of further rows, whose weights are multiplied by a power of two.
+    pub fn add(&mut self, part: &Self, weight: f64) {
+        self.sums.resize(part.sums.len(), Wide::ZERO);
+        let pairs = self.sums.iter_mut().zip(&part.sums).chain(self.centred.iter_mut().zip(&part.centred));
+        pairs.for_each(|(sum, more)| *sum = *sum + more.scaled(weight));
+        self.chain = self.chain.max(part.chain);
+    }
 }
 
 /// A matrix W to multiply each framed row by, as a function of two slots:

@@ -10,41 +10,53 @@ pub const SAMPLE: usize = 256;
 
 /// The frame that a sample of the rows suggests, unless the data is on the device.
 pub fn sampled_frame(design: &Design) -> Option<Frame> {
-    let (x, y) = design.host()?;
+    let views = design.host()?;
     let visits = design.rows().min(SAMPLE);
     let spacing = design.rows() / visits;
     // Scattered within each stretch, so that periodic data is not seen at one phase.
     let rows = (0..visits).map(|visit| {
         visit * spacing + (visit as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) as usize % spacing
     });
-    Some(Frame::from_ranges(&visit(x, y, rows, visits), design.intercept, design.number()))
+    let mut rows: Vec<usize> = rows.filter(|&row| design.is_used(row)).collect();
+    if rows.len() < visits / 8 {
+        rows = design.used_rows().take(SAMPLE).collect();
+    }
+    let ranges = visit(design, views, rows.iter().copied(), rows.len());
+    Some(Frame::from_ranges(&ranges, design.intercept, design.number()))
 }
 
-/// The ranges of y and of X's columns over all the rows.
-pub fn exact_ranges(x: HostView, y: HostView) -> Vec<Range> {
-    let rows = x.layout.rows;
+/// The ranges of y and of X's columns over all the rows that are used, unless the data is on the device.
+pub fn exact_ranges(design: &Design) -> Option<Vec<Range>> {
+    let (views, rows) = (design.host()?, design.rows());
     let share = rows.div_ceil(64).max(4096);
     let parts: Vec<_> = (0..rows.div_ceil(share))
         .into_par_iter()
-        .map(|part| visit(x, y, part * share..rows.min((part + 1) * share), rows))
+        .map(|part| visit(design, views, part * share..rows.min((part + 1) * share), design.tally().rows as usize))
         .collect();
-    (0..=x.layout.columns)
-        .map(|column| parts.iter().map(|part| part[column]).fold(Range::EMPTY, Range::merge))
-        .collect()
+    let merged = |column: usize| parts.iter().map(|part| part[column]).fold(Range::EMPTY, Range::merge);
+    Some((0..=design.columns()).map(merged).collect())
 }
 
-fn visit(x: HostView, y: HostView, rows: impl Iterator<Item = usize>, all_visits: usize) -> Vec<Range> {
+fn visit(
+    design: &Design,
+    (x, y): (HostView, HostView),
+    rows: impl Iterator<Item = usize>,
+    all_visits: usize,
+) -> Vec<Range> {
     let weight = 1.0 / all_visits as f64;
     let mut found = vec![(Range::EMPTY, f64::NAN); x.layout.columns + 1];
     for row in rows {
+        let is_used = design.is_used(row);
         for (column, (range, before)) in found.iter_mut().enumerate() {
             let value = if column == 0 { y.get(row, 0) } else { x.get(row, column - 1) };
             if !value.is_finite() {
                 range.bad_row.get_or_insert(row as u64);
+            }
+            if !value.is_finite() || !is_used {
                 continue;
             }
             // Values of 12 bits multiply exactly in f32.
-            if value == *before && value.to_bits() << 23 != 0 {
+            if value == *before && (value.to_bits() << 23 != 0 || design.weights.is_some()) {
                 range.ties += weight;
             }
             *before = value;

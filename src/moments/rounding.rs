@@ -54,6 +54,18 @@ impl Rounding {
         Self { scattered: after(128.0), lone: after(24.0), tied: after(16.0) }
     }
 
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            scattered: self.scattered.max(other.scattered),
+            lone: self.lone.max(other.lone),
+            tied: self.tied.max(other.tied),
+        }
+    }
+
+    pub fn times(self, factor: f64) -> Self {
+        Self { scattered: self.scattered * factor, lone: self.lone * factor, tied: self.tied * factor }
+    }
+
     /// A pivot below this share of its diagonal entry could be rounding error alone.
     pub fn pivot(&self) -> f64 {
         8.0 * self.tied

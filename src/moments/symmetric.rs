@@ -19,6 +19,11 @@ pub struct Symmetric {
     pub lo: Vec<f64>,
 }
 
+/// Where entry (i, j) is in an upper triangle stored by rows.
+pub fn triangle_index(order: usize, i: usize, j: usize) -> usize {
+    i.min(j) * (2 * order + 1 - i.min(j)) / 2 + i.abs_diff(j)
+}
+
 impl Symmetric {
     pub fn zeros(order: usize, extended: bool) -> Self {
         let len = order * (order + 1) / 2;
@@ -35,21 +40,20 @@ impl Symmetric {
 
     /// Where the entries from (i, i) to the end of row i are.
     pub fn row(&self, i: usize) -> Range<usize> {
-        let start = i * (2 * self.order + 1 - i) / 2;
+        let start = triangle_index(self.order, i, i);
         start..start + self.order - i
     }
 
-    fn index(&self, i: usize, j: usize) -> usize {
-        self.row(i.min(j)).start + i.abs_diff(j)
+    pub fn get(&self, i: usize, j: usize) -> Wide {
+        self.at(triangle_index(self.order, i, j))
     }
 
-    pub fn get(&self, i: usize, j: usize) -> Wide {
-        let index = self.index(i, j);
+    pub fn at(&self, index: usize) -> Wide {
         Wide { hi: self.hi[index], lo: self.lo.get(index).copied().unwrap_or(0.0) }
     }
 
     pub fn set(&mut self, i: usize, j: usize, value: Wide) {
-        self.set_at(self.index(i, j), value);
+        self.set_at(triangle_index(self.order, i, j), value);
     }
 
     pub fn set_at(&mut self, index: usize, value: Wide) {

@@ -34,6 +34,18 @@ impl Wide {
         Self { hi, lo: a.hi.mul_add(b.lo, a.lo.mul_add(b.hi, a.hi.mul_add(b.hi, -hi))) }
     }
 
+    /// Times a power of two, which is exact.
+    #[inline(always)]
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { hi: self.hi * factor, lo: self.lo * factor }
+    }
+
+    /// √value, by one Newton step from the f64's.
+    pub fn root(value: f64) -> Self {
+        let hi = value.sqrt();
+        Self { hi, lo: if hi > 0.0 { hi.mul_add(-hi, value) / (2.0 * hi) } else { 0.0 } }
+    }
+
     /// self + a · b.
     #[inline(always)]
     pub fn add_product(self, a: Self, b: Self) -> Self {

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::packed;
-use super::staging::Staging;
+use super::staging::{Staging, fill_numbers};
 use crate::gpu::{Batch, Gpu, Region, Ring};
 use crate::kernel::{Number, View};
-use crate::matrix::{Design, Layout};
-use crate::moments::{Frame, X, Y};
+use crate::matrix::{Design, Layout, Weighting};
+use crate::moments::{Frame, Wide, X, Y};
 use crate::{Error, Result};
 
 /// Large enough to amortise a submission, small enough to overlap with the next.
@@ -101,8 +101,11 @@ impl<'a> Feed<'a> {
         } else {
             within(x, self.reach()).min(within(y, self.reach()))
         };
+        // A factor takes up to 16 bytes.
+        let factors =
+            self.design.weights.as_ref().map_or(usize::MAX, |_| (copied as usize * self.value_bytes() as usize) / 16);
         // Row numbers stay far enough below 2³² for a kernel to step past the end.
-        let most = most.min(bound).clamp(1, 1 << 30);
+        let most = most.min(bound).min(factors).clamp(1, 1 << 30);
         let size = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(4).min(most);
         (0..rows).step_by(size).map(|start| start..rows.min(start + size)).collect()
     }
@@ -141,6 +144,23 @@ impl<'a> Feed<'a> {
         // A binding must hold one element of its array, and X may be smaller than a quad.
         let x_quads = if by_quads { x_cells.clone() } else { Region::constant(&[0; 32]) };
         Ok(Chunk { view, x_cells, x_quads, y_cells, frames: self.frames.clone() })
+    }
+
+    /// The binding of templates/lib/weights.wgsl: `each` of the rows' weights, in `number`.
+    pub async fn factors(
+        &mut self,
+        batch: &mut Batch<'_>,
+        rows: Range<usize>,
+        number: Number,
+        each: fn(f64) -> Wide,
+    ) -> Result<Region> {
+        let Some(weights) = self.design.weights.as_ref().map(Weighting::view) else {
+            return Ok(Region::constant(&[0; 16]));
+        };
+        let factors = self.gpu.scratch("the weights", (rows.len() * number.quad_bytes() / 4) as u64).await?;
+        let fill = |out: wgpu::WriteOnly<'_, [u8]>| fill_numbers(rows, number, |row| each(weights.get(row)), out);
+        self.ring.send(batch, &factors, fill).await?;
+        Ok(factors)
     }
 
     /// The aligned part of the caller's buffer that holds `part`, and `part` within it.

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::gpu::Region;
 use crate::kernel::{Kernel, MAX_COLUMNS, Number, Variant, gram};
 use crate::matrix::Design;
-use crate::moments::{Arithmetic, Frame, Moments, Pivots, Rounding, Swept, Symmetric};
+use crate::moments::{Arithmetic, Frame, Moments, Pivots, Rounding, Swept, Symmetric, Wide, X};
 
 /// The most memory for partial sums, unless a single one is larger.
 const PARTIAL_BYTES: usize = 96 << 20;
@@ -82,6 +82,12 @@ pub struct Sums {
 }
 
 impl Stages<'_> {
+    /// Puts sums that were pooled on the host where a sweep can take them.
+    pub async fn upload_sums(&self, matrix: &Symmetric, number: Number) -> Result<Sums> {
+        let blocks = self.gpu().storage("XᵀX", &packed::encode_symmetric(matrix, number)).await?;
+        Ok(Sums { blocks, number, columns: matrix.order - X })
+    }
+
     pub async fn read_sums(&mut self, sums: &Sums) -> Result<Symmetric> {
         Ok(packed::decode_symmetric(self.batch.read(&[&sums.blocks]).await?.part(0), sums.number, sums.columns))
     }
@@ -113,30 +119,29 @@ impl Stages<'_> {
         let partials = gpu.scratch("XᵀX", (plan.groups(chunks[0].len()) * quads * product.quad_bytes()) as u64).await?;
         for rows in chunks {
             let groups = plan.groups(rows.len());
-            let chunk = feed.load(&mut self.batch, rows).await?;
+            let chunk = feed.load(&mut self.batch, rows.clone()).await?;
+            let factors = feed.factors(&mut self.batch, rows, product, Wide::root).await?;
             let params = gram::Params { block_count: quads as u32 / 4, run_steps: plan.run_steps as u32 };
             self.batch
                 .dispatch(
                     variant,
-                    with_rows!(gram, chunk, { params, partials: partials.clone() }),
+                    with_rows!(gram, chunk, { params, factors, weighted: design.weights.is_some(), partials: partials.clone() }),
                     [plan.parts, groups, 1],
                 )
                 .await?;
             total.add(self, &partials, groups).await?;
         }
 
-        let (rows, stored) = (design.rows() as u64, design.x.number());
+        let (mass, stored) = (design.mass(), design.x.number());
         let sums = Sums { blocks: total.sums, number: wide, columns };
         let mut regions = vec![&sums.blocks];
         regions.extend(probed.iter().flat_map(|probed| [&feed.frames, &probed.found]));
         let floors = match (&probed, frame) {
-            (Some(probed), _) if sweep => Some(Floors {
-                relative: Pivots::relative(rounding, stored),
-                count: rows as f64,
-                noise: probed.noise.clone(),
-            }),
+            (Some(probed), _) if sweep => {
+                Some(Floors { relative: Pivots::relative(rounding, stored), count: mass, noise: probed.noise.clone() })
+            }
             (_, Some(frame)) if sweep => {
-                Some(Floors::from(&Pivots::new(frame, rows, design.intercept, stored, rounding)))
+                Some(Floors::from(&Pivots::new(frame, mass, design.intercept, stored, rounding)))
             }
             _ => None,
         };
@@ -152,8 +157,9 @@ impl Stages<'_> {
             .cloned()
             .or(probed.as_ref().map(|probed| probed.frame(read.part(1), read.part(2))))
             .expect("given or probed");
-        let moments =
-            Moments::new(design, frame, arithmetic, rounding, |i, j| packed::entry(read.part(0), wide, columns, i, j));
+        let moments = Moments::new(design.tally(), frame, arithmetic, rounding, |i, j| {
+            packed::entry(read.part(0), wide, columns, i, j)
+        });
         let swept = sweeping.map(|sweeping| sweeping.decode(read.part(before_sweep), read.part(before_sweep + 1)));
         Ok((moments, sums, swept))
     }

@@ -72,6 +72,18 @@ pub fn entry(bytes: &[u8], number: Number, columns: usize, i: usize, j: usize) -
     get(bytes, number, position(triangle(side(columns)), device_slot(i), device_slot(j)))
 }
 
+pub fn encode_symmetric(matrix: &Symmetric, number: Number) -> Vec<u8> {
+    let blocks = triangle(side(matrix.order - X));
+    let mut bytes = vec![0; 4 * blocks * number.quad_bytes()];
+    for i in 0..matrix.order {
+        // A diagonal block holds both of its triangles.
+        for j in (i.saturating_sub(3)..matrix.order).filter(|&j| device_slot(j) / 4 >= device_slot(i) / 4) {
+            put(&mut bytes, number, position(blocks, device_slot(i), device_slot(j)), matrix.get(i, j));
+        }
+    }
+    bytes
+}
+
 pub fn decode_symmetric(bytes: &[u8], number: Number, columns: usize) -> Symmetric {
     let order = X + columns;
     let mut matrix = Symmetric::zeros(order, number == Number::F64x2);

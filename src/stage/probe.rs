@@ -54,6 +54,7 @@ impl Stages<'_> {
                 spacing: (rows.len() / visits) as u32,
                 chunk: index as u32,
                 intercept: design.intercept.into(),
+                has_weights: design.weights.is_some().into(),
                 weight: 1.0 / probed.visits as f32,
                 rounding: input_rounding(input) as f32,
             };

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::cast_slice;
 use rayon::prelude::*;
 use wgpu::WriteOnly;
 
@@ -72,11 +73,7 @@ impl<'a> Staging<'a> {
         let axes = if self.frames_on_host { self.frame.axes(slot) } else { (&unframed.0[..], &unframed.1[..]) };
         match self.input {
             Number::F32 => convert(view, axes, out, |value, centre| (value - centre) as f32),
-            Number::F32x2 => convert(view, axes, out, |value, centre| {
-                let exact = Wide::from_sum(value, -centre);
-                let hi = exact.hi as f32;
-                [hi, (exact.hi - f64::from(hi) + exact.lo) as f32]
-            }),
+            Number::F32x2 => convert(view, axes, out, |value, centre| two_f32(Wide::from_sum(value, -centre))),
             _ => convert(view, axes, out, |value, _| value),
         }
     }
@@ -91,5 +88,35 @@ fn convert<T: bytemuck::Pod>(
     let (rows, columns) = (view.layout.rows, view.layout.columns);
     let mut values = vec![T::zeroed(); rows * columns];
     view.load(axes, &mut values, columns, columns == 1, each);
-    out.copy_from_slice(bytemuck::cast_slice(&values));
+    out.copy_from_slice(cast_slice(&values));
+}
+
+/// Writes `value` of each row as one `number`, with a pair's floats side by side.
+pub fn fill_numbers(
+    rows: Range<usize>,
+    number: Number,
+    value: impl Fn(usize) -> Wide + Sync,
+    mut out: WriteOnly<'_, [u8]>,
+) {
+    let task = |start: usize| {
+        let part = start..rows.end.min(start + PIECE);
+        (out.split_off(..part.len() * number.quad_bytes() / 4).expect("the buffer holds every row"), part)
+    };
+    let tasks: Vec<_> = rows.clone().step_by(PIECE).map(task).collect();
+    tasks.into_par_iter().for_each(|(mut out, part)| {
+        let values = part.map(&value);
+        match number {
+            Number::F32 => out.copy_from_slice(cast_slice(&values.map(|value| value.hi as f32).collect::<Vec<_>>())),
+            Number::F32x2 => out.copy_from_slice(cast_slice(&values.map(two_f32).collect::<Vec<_>>())),
+            Number::F64 => out.copy_from_slice(cast_slice(&values.map(|value| value.hi).collect::<Vec<_>>())),
+            Number::F64x2 => {
+                out.copy_from_slice(cast_slice(&values.map(|value| [value.hi, value.lo]).collect::<Vec<_>>()))
+            }
+        }
+    });
+}
+
+fn two_f32(value: Wide) -> [f32; 2] {
+    let hi = value.hi as f32;
+    [hi, (value.hi - f64::from(hi) + value.lo) as f32]
 }

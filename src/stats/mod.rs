@@ -4,6 +4,8 @@ use statrs::distribution::{ContinuousCDF, Gamma};
 use statrs::function::beta::checked_beta_reg;
 use statrs::function::erf::erfc;
 
+use crate::{Error, Result};
+
 /// From here on the incomplete beta function loses digits in its gamma functions,
 /// and the expansions below are better.
 const MANY: f64 = 1e5;
@@ -19,15 +21,28 @@ pub fn t_two_sided(t: f64, df: f64) -> f64 {
     erfc((z + (z.powi(3) + 3.0 * z) / (48.0 * a * a)) / std::f64::consts::SQRT_2)
 }
 
-/// The t that leaves `1 − level` in the two tails.
-pub fn t_critical(level: f64, df: f64) -> f64 {
+pub fn finite(value: f64) -> Option<f64> {
+    value.is_finite().then_some(value)
+}
+
+/// The interval of `t` standard errors about an estimate.
+pub fn interval(estimate: f64, std_error: Option<f64>, t: Option<f64>) -> Option<(f64, f64)> {
+    let half = std_error? * t?;
+    finite(estimate - half).zip(finite(estimate + half))
+}
+
+/// The t that leaves `1 − level` in the two tails, if there are any degrees of freedom.
+pub fn t_critical(level: f64, df: u64) -> Result<Option<f64>> {
+    if !(level > 0.0 && level < 1.0) {
+        return Err(Error::Level { level });
+    }
     // The bits of positive floats are ordered as the floats are.
     let (mut low, mut high) = (0, 1e150f64.to_bits());
     while high - low > 1 {
         let middle = low + (high - low) / 2;
-        if t_two_sided(f64::from_bits(middle), df) > 1.0 - level { low = middle } else { high = middle }
+        if t_two_sided(f64::from_bits(middle), df as f64) > 1.0 - level { low = middle } else { high = middle }
     }
-    f64::from_bits(high)
+    Ok((df > 0).then(|| f64::from_bits(high)))
 }
 
 /// P(F > f) for Fisher's F with those degrees of freedom.

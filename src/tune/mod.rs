@@ -75,7 +75,7 @@ impl Engine {
             .filter(|variant| wanted(variant) && runnable().filter(|other| are_rivals(variant, other)).count() > 1)
             .collect();
         // Compiling takes longer than timing, so it is done first on every core. A failure shows again in its turn.
-        variants.par_iter().for_each(|variant| drop(block_on(gpu.pipeline(variant))));
+        variants.par_iter().for_each(|variant| drop(block_on(gpu.pipeline(variant, Vec::new()))));
 
         let mut timings = Vec::new();
         for stored in [Number::F32, Number::F64] {

@@ -38,6 +38,12 @@ fn renormalise(big: vec4<f#{REAL}>, small: vec4<f#{REAL}>) -> Quad {
     return Quad(hi, hide(rest - hide(hi - big)));
 }
 
+const PARTS = 2u;
+
+fn from_parts(hi: vec4<f#{REAL}>, lo: vec4<f#{REAL}>) -> Quad {
+    return Quad(hi, lo);
+}
+
 fn from_real(a: vec4<f#{REAL}>) -> Quad {
     return Quad(a, vec4<f#{REAL}>());
 }

@@ -6,6 +6,13 @@ struct Quad {
     v: vec4<f#{REAL}>,
 }
 
+// Floats in one number.
+const PARTS = 1u;
+
+fn from_parts(hi: vec4<f#{REAL}>, lo: vec4<f#{REAL}>) -> Quad {
+    return Quad(hi);
+}
+
 fn from_real(a: vec4<f#{REAL}>) -> Quad {
     return Quad(a);
 }

@@ -6,6 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::engines::{CPU, GPU, PORTABLE};
 use super::exact::{Exact, agreement};
 use super::sample::{Sample, normal};
+use super::study::Study;
 use crate::{Engine, Fit, Options, Precision, Warning};
 
 #[derive(Clone, Debug)]
@@ -62,7 +63,11 @@ fn judge(problem: &Problem, runs: &[(&str, &Engine, Precision)]) {
     let full_rank = std::cell::LazyCell::new(|| Exact::of(&sample, problem.intercept));
     let aim = if problem.as_f32 { 4.0 } else { 10.0 };
     for &(name, engine, precision) in runs {
-        let fit = sample.fit(engine, &Options::default().intercept(problem.intercept).precision(precision));
+        let options = Options::default().intercept(problem.intercept).precision(precision);
+        let fit = match name {
+            "chunks" => engine.fit_rows(Study::from(sample.clone()).replayed(1 + problem.rows / 7), &options).unwrap(),
+            _ => sample.fit(engine, &options),
+        };
         let label = format!("{name} in {precision:?}, {:?}", fit.warnings());
         let reduced =
             (!fit.aliased().is_empty()).then(|| Exact::of(&sample.without(&fit.aliased()), problem.intercept));
@@ -110,7 +115,7 @@ proptest! {
     fn every_precision_is_honest(problem in problems(12..1500, 2..9)) {
         use Precision::{Auto, Double, Extended, Single};
         let mut runs = Vec::new();
-        for (name, engine) in super::engines::all() {
+        for (name, engine) in super::engines::all().into_iter().chain([("chunks", &*CPU)]) {
             runs.extend([Auto, Single, Double].map(|precision| (name, engine, precision)));
             runs.extend((name != "portable").then_some((name, engine, Extended)));
         }

@@ -3,7 +3,7 @@
 use super::engines::{CPU, GPU, PORTABLE};
 use super::exact::{Exact, agreement, worst};
 use super::sample::{Order, Sample, normal};
-use crate::{Error, Fit, Options, Precision, Variant, Warning};
+use crate::{Fit, Options, Precision, Variant, Warning};
 
 fn dispatches(fit: &Fit, prefix: &str) -> u64 {
     fit.kernels().iter().filter(|run| run.name.starts_with(prefix)).map(|run| run.dispatches).sum()
@@ -120,10 +120,10 @@ fn a_pin_makes_two_f32_stand_in_for_f64() {
 }
 
 #[test]
-fn extended_is_refused_where_there_is_none() {
+fn extended_falls_back_with_a_warning_where_there_is_none() {
     let (x, y) = Sample::easy(50, 2, false).laid_out(Order::Rows, None);
-    let refused = PORTABLE.fit(&x, &y, &Options::default().precision(Precision::Extended));
-    assert!(matches!(refused, Err(Error::Precision { precision: "extended", .. })));
+    let fit = PORTABLE.fit(&x, &y, &Options::default().precision(Precision::Extended)).unwrap();
+    assert_eq!((fit.precision(), fit.warnings()), (Precision::Double, &[Warning::NoExtended][..]));
 }
 
 #[test]
@@ -136,9 +136,10 @@ fn auto_moves_to_the_cpu_for_a_precision_that_the_gpu_lacks() {
         row[1] = row[0] + 1e-9 * row[1];
         normal(random)
     });
-    let (x, y) = sample.laid_out(Order::Rows, None);
-    let design = crate::matrix::Design::new(&x, &y, true).unwrap();
-    let fit = futures_lite::future::block_on(crate::fit::fit(&place, &design, &Options::default())).unwrap();
-    assert_eq!((fit.device().is_gpu, fit.precision(), dispatches(&fit, "gram")), (false, Precision::Extended, 1));
+    let fit = sample.fit_at(&place);
+    assert_eq!(
+        (fit.device().kind, fit.precision(), dispatches(&fit, "gram")),
+        (crate::DeviceKind::Cpu, Precision::Extended, 1)
+    );
     Exact::of(&sample, true).check(&fit, 10.0, "moved");
 }

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 
 use super::engines::{CPU, GPU, PORTABLE, store};
-use crate::{Engine, Fit, Matrix, Options};
+use crate::fit::{Backend, Input, Place, fit};
+use crate::{Engine, Fit, Matrix, Options, Rows};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Order {
@@ -98,6 +99,15 @@ impl Sample {
     pub fn fit(&self, engine: &Engine, options: &Options) -> Fit {
         let (x, y) = self.laid_out(Order::Rows, None);
         engine.fit(&x, &y, options).unwrap()
+    }
+
+    /// The default fit in a place that no public engine would choose.
+    pub fn fit_at(&self, place: &Place) -> Fit {
+        let ((x, y), options) = (self.laid_out(Order::Rows, None), Options::default());
+        futures_lite::future::block_on(async {
+            let mut input = Input::new(Rows::new(&x, &y).into(), &options).await.unwrap();
+            fit(&mut Backend::new(place, &options), &mut input, &options).await.unwrap()
+        })
     }
 
     /// The fit by each engine from host memory, and by the GPU from its own.

@@ -24,7 +24,7 @@ fn a_line_through_four_points() {
         let (slope, std_error) = (&fit.terms()[1], 0.18f64.sqrt());
         let (t, critical) = (2.2 / std_error, 0.95 * (2.0f64 / (1.0 - 0.95 * 0.95)).sqrt());
         let p = 1.0 - t / (2.0 + t * t).sqrt();
-        let (low, high) = slope.interval.unwrap();
+        let (low, high) = slope.ci_low.zip(slope.ci_high).unwrap();
         let got = [
             slope.std_error,
             slope.t_value,
@@ -34,8 +34,8 @@ fn a_line_through_four_points() {
             fit.sigma(),
             fit.r_squared(),
             fit.adj_r_squared(),
-            fit.f_statistic(),
-            fit.f_p_value(),
+            fit.f_test().map(|test| test.statistic),
+            fit.f_test().map(|test| test.p_value),
         ];
         let want = [
             std_error,
@@ -73,7 +73,7 @@ fn tail_probabilities() {
         (5.0, 1e9, 5.733032403951629e-07),
     ] {
         assert!(close(stats::t_two_sided(t, df), p, 1e-8), "t = {t}, df = {df}: {}", stats::t_two_sided(t, df));
-        assert!(p < 1e-3 || close(stats::t_critical(1.0 - p, df), t, 1e-8));
+        assert!(p < 1e-3 || close(stats::t_critical(1.0 - p, df as u64).unwrap().unwrap(), t, 1e-8));
     }
     for (f, df_model, df_resid, p) in [
         (487.3, 2.0, 217.0, 5.568297938177112e-81),
@@ -117,7 +117,7 @@ fn r_squared_is_centred_only_when_the_columns_span_a_constant() {
 fn a_constant_response_has_no_r_squared() {
     let sample = table(2, &[&[1.0, 0.0, 0.1], &[0.0, 1.0, 0.1], &[1.0, 0.0, 0.1], &[0.0, 1.0, 0.1], &[0.0, 1.0, 0.1]]);
     for (name, fit) in sample.without(&[1]).fit_everywhere(&Options::default()) {
-        assert_eq!((fit.coefficients(), fit.r_squared(), fit.f_statistic()), (&[0.1, 0.0][..], None, None), "{name}");
+        assert_eq!((fit.coefficients(), fit.r_squared(), fit.f_test()), (&[0.1, 0.0][..], None, None), "{name}");
         assert_eq!(fit.warnings(), [Warning::ConstantResponse]);
     }
     for (name, fit) in sample.fit_everywhere(&Options::default().intercept(false)) {
@@ -130,7 +130,7 @@ fn as_many_rows_as_terms_gives_estimates_and_no_errors() {
     for (name, fit) in table(1, &[&[1.0, 3.0], &[4.0, 9.0]]).fit_everywhere(&Options::default()) {
         assert!(close(fit.coefficients()[0], 1.0, 1e-12) && close(fit.coefficients()[1], 2.0, 1e-12), "{name}");
         assert_eq!((fit.std_errors(), fit.sigma(), fit.adj_r_squared()), (&[None, None][..], None, None));
-        assert_eq!((fit.terms()[0].interval, fit.warnings()), (None, &[Warning::Saturated][..]));
+        assert_eq!((fit.terms()[0].ci_low, fit.warnings()), (None, &[Warning::Saturated][..]));
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use codegen::catalog::{Spec, catalog};
 use codegen::render::Renderer;
 use codegen::{Sources, build_all, emit};
-use naga::back::{hlsl, msl, spv};
+use naga::back::{hlsl, msl, pipeline_constants, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use olsgpu::{Number, Variant};
 use rayon::prelude::*;
@@ -82,6 +82,8 @@ fn every_variant_translates() {
         let name = variant.name();
         let module = naga::front::wgsl::parse_str(variant.wgsl()).unwrap();
         let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module).unwrap();
+        let constants = module.overrides.iter().map(|(_, switch)| (switch.name.clone().unwrap(), 1.0)).collect();
+        let (module, info) = pipeline_constants::process_overrides(&module, &info, None, &constants).unwrap();
         let words =
             spv::write_vec(&module, &info, &Default::default(), None).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert_eq!(words[0], 0x0723_0203);

@@ -50,8 +50,12 @@ impl Stages<'_> {
             found.chain =
                 found.chain.max(steps.div_ceil(groups) * tiling.depth as usize + tiling.fold as usize + chunks.len());
             let chunk = feed.load(&mut self.batch, rows.clone()).await?;
+            let factors = feed.factors(&mut self.batch, rows.clone(), number, Wide::from).await?;
             let params = project_fused::Params { store_rows: store_rows.into() };
-            let bindings = with_rows!(project_fused, chunk, { params, beta: beta.clone(), partials: partials.clone(), by_row: by_row.clone() });
+            let (beta, weighted) = (beta.clone(), design.weights.is_some());
+            let bindings = with_rows!(project_fused, chunk, {
+                params, beta, factors, weighted, partials: partials.clone(), by_row: by_row.clone()
+            });
             self.batch.dispatch(variant, bindings, [panels, groups, 1]).await?;
             total.add(self, &partials, groups).await?;
             if store_rows {

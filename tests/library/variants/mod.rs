@@ -9,9 +9,10 @@ use super::engines::{CHECKED, DEVICE};
 use super::sample::Sample;
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
+use crate::matrix::Design;
 use crate::moments::{Frame, ONES, Wide, X, Y, unit_roundoff};
 use crate::stage::Stages;
-use crate::{MAX_COLUMNS, Number, Variant};
+use crate::{MAX_COLUMNS, Matrix, Number, Rows, Variant};
 
 /// Stages pinned to the variant, with few workgroups and short runs so that little data takes every branch.
 fn pinned(variant: &'static Variant) -> Stages<'static> {
@@ -62,6 +63,14 @@ impl Case {
         let z = (0..rows).map(framed).collect();
         Self { sample, frame, z }
     }
+
+    /// The design, and the weight of each row. The largest is between 1 and 2, so they are not scaled.
+    fn design(&self, x: &Matrix<'static>, y: &Matrix<'static>, weighted: bool) -> (Design<'static>, Vec<Wide>) {
+        let weight = |row: usize| if weighted { 0.3 * ((row + 5) % 7) as f64 } else { 1.0 };
+        let (weights, rows): (Vec<f64>, _) = ((0..self.z.len()).map(weight).collect(), Rows::new(x, y));
+        let rows = if weighted { rows.weights(&Matrix::vector(weights.clone())) } else { rows };
+        (Design::of(&rows, true, 0).unwrap(), weights.into_iter().map(Wide::from).collect())
+    }
 }
 
 /// Asserts that `got` is Σ aᵢbᵢ, to within some roundings in `number` of the terms' sizes.
@@ -84,16 +93,20 @@ fn run_share(share: usize) {
             .unwrap();
             continue;
         }
+        // The run with wgpu's checks has the weights, which add indices and take none away.
         futures_lite::future::block_on(async {
             match variant.kernel {
                 Kernel::Probe => sums::probe(variant).await,
                 Kernel::Gram => {
-                    sums::gram(&DEVICE, variant).await;
-                    sums::gram(&CHECKED, variant).await;
+                    sums::gram(&DEVICE, variant, false).await;
+                    sums::gram(&CHECKED, variant, true).await;
                 }
                 Kernel::Reduce => sums::reduce(variant).await,
                 Kernel::Invert | Kernel::InvertPanel | Kernel::InvertUpdate => sums::invert(variant).await,
-                Kernel::ProjectFused => products::fused(variant).await,
+                Kernel::ProjectFused => {
+                    products::fused(&DEVICE, variant, false).await;
+                    products::fused(&CHECKED, variant, true).await;
+                }
                 Kernel::ProjectExplicit | Kernel::ProjectApply => products::stored(variant).await,
                 Kernel::SelfTest => numbers::self_test(variant).await,
             }

@@ -8,8 +8,8 @@ use crate::moments::{Wide, rounded};
 use crate::stage::within_bounds;
 use crate::tests::engines::DEVICE;
 use crate::tests::exact::{Exact, integers};
-use crate::tests::sample::{Order, Sample};
-use crate::{Number, Options, Variant};
+use crate::tests::sample::Sample;
+use crate::{Number, Variant};
 
 /// It passes here, and would fail a driver that lost half the bits of any one kind of result.
 pub async fn self_test(variant: &'static Variant) {
@@ -37,12 +37,7 @@ fn a_type_that_failed_is_not_used() {
     let gpu = Gpu::new(DEVICE.device.clone(), DEVICE.queue.clone());
     lock(&gpu.verdicts).extend([(Number::F64, false), (Number::F64x2, false)]);
     let sample = Sample::easy(100, 3, false);
-    let (x, y) = sample.laid_out(Order::Rows, None);
-    let (place, design) = (
-        crate::fit::Place { gpu: Some(gpu.into()), may_leave: false },
-        crate::matrix::Design::new(&x, &y, true).unwrap(),
-    );
-    let fit = futures_lite::future::block_on(crate::fit::fit(&place, &design, &Options::default())).unwrap();
+    let fit = sample.fit_at(&crate::fit::Place { gpu: Some(gpu.into()), may_leave: false });
     assert!(fit.kernels().iter().all(|run| run.name.contains("f32x2")), "{:?}", fit.kernels());
     Exact::of(&sample, true).check(&fit, 11.0, "two f32");
 }

@@ -1,6 +1,7 @@
 //! The checks of the project kernels.
 
-use super::{Case, assert_dot, assert_ran, edges, pinned};
+use super::{Case, assert_dot, assert_ran, edges, pinned, pinned_on};
+use crate::gpu::Gpu;
 use crate::kernel::Kernel;
 use crate::matrix::Design;
 use crate::moments::{Line, ONES, Weights, Wide, X, Y, rounded, unit_roundoff};
@@ -30,15 +31,15 @@ fn shown(number: Number) -> Number {
     number.min(Number::F64)
 }
 
-pub async fn fused(variant: &'static Variant) {
+pub async fn fused(gpu: &'static Gpu, variant: &'static Variant, weighted: bool) {
     let number = variant.number();
     for (case, x, y, label) in cases(variant, 7) {
         let slots = X + x.columns();
         let beta: Vec<Wide> =
             (0..slots).map(|slot| if slot == Y { Wide::ZERO } else { factor(slot, number) }).collect();
         let line = Line { frame: &case.frame, number, beta: &beta, mean_y: factor(5, number) };
-        let mut stages = pinned(variant);
-        let pass = stages.residuals(&Design::new(&x, &y, true).unwrap(), &line, true).await.unwrap();
+        let (mut stages, (design, weights)) = (pinned_on(gpu, variant), case.design(&x, &y, weighted));
+        let pass = stages.residuals(&design, &line, true).await.unwrap();
         assert_eq!(pass.by_row.len(), case.z.len());
 
         // Each residual's error is relative to the terms that made it, and the sums inherit that.
@@ -53,21 +54,28 @@ pub async fn fused(variant: &'static Variant) {
             ));
         }
         for slot in 0..slots {
-            let terms =
-                case.z.iter().zip(&residuals).map(|(z, &(e, size))| (if slot == Y { e } else { z[slot] }, e, size));
+            let terms = case
+                .z
+                .iter()
+                .zip(&residuals)
+                .zip(&weights)
+                .map(|((z, &(e, size)), &w)| (w * if slot == Y { e } else { z[slot] }, e, size));
             let (want, size) =
                 terms.fold((Wide::ZERO, 0.0), |(sum, all), (a, e, size)| (sum + a * e, all + a.hi.abs() * size));
             assert!((pass.sums[slot] - want).hi.abs() <= 64.0 * unit_roundoff(number) * size, "{label}, slot {slot}");
         }
         assert_dot(
             pass.centred[0],
-            case.z.iter().flat_map(|z| [(z[Y], z[ONES]), (line.mean_y, -z[ONES])]),
+            case.z.iter().zip(&weights).flat_map(|(z, &w)| [(z[Y], w), (line.mean_y, -w)]),
             number,
             &|| label.clone(),
         );
-        assert_dot(pass.centred[1], case.z.iter().map(|z| (z[Y] - line.mean_y, z[Y] - line.mean_y)), number, &|| {
-            label.clone()
-        });
+        assert_dot(
+            pass.centred[1],
+            case.z.iter().zip(&weights).map(|(z, &w)| (w * (z[Y] - line.mean_y), z[Y] - line.mean_y)),
+            number,
+            &|| label.clone(),
+        );
         assert_ran(&stages, variant);
     }
 }

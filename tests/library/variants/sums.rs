@@ -43,18 +43,21 @@ pub async fn probe(variant: &'static Variant) {
     }
 }
 
-fn assert_moments(moments: &Moments, sums: &Symmetric, case: &Case, label: &str) {
+fn assert_moments(moments: &Moments, sums: &Symmetric, case: &Case, weights: &[Wide], label: &str) {
     for i in 0..moments.slots() {
         assert_eq!((moments.squares[i], moments.totals[i]), (sums.get(i, i), sums.get(ONES, i)));
         for j in i..moments.slots() {
-            assert_dot(sums.get(i, j), case.z.iter().map(|z| (z[i], z[j])), moments.arithmetic.product, &|| {
-                format!("{label}, entry ({i}, {j})")
-            });
+            assert_dot(
+                sums.get(i, j),
+                case.z.iter().zip(weights).map(|(z, &w)| (w * z[i], z[j])),
+                moments.arithmetic.product,
+                &|| format!("{label}, entry ({i}, {j})"),
+            );
         }
     }
 }
 
-pub async fn gram(gpu: &'static Gpu, variant: &'static Variant) {
+pub async fn gram(gpu: &'static Gpu, variant: &'static Variant, weighted: bool) {
     let product = variant.number();
     let arithmetic = Arithmetic { product, wide: if product == Number::F32 { Number::F64 } else { product } };
     let [least, greatest] = edges(variant, 2 * variant.tiling.columns as usize + 5);
@@ -68,13 +71,13 @@ pub async fn gram(gpu: &'static Gpu, variant: &'static Variant) {
         let case = Case::new(variant.input(), rows, columns);
         // Two f32 come only from the host.
         let (x, y) = case.sample.laid_out(order, (variant.input() != Number::F32x2).then_some(&GPU));
-        let mut stages = pinned_on(gpu, variant);
-        let (moments, sums, _) =
-            stages.gram(&Design::new(&x, &y, true).unwrap(), Some(&case.frame), arithmetic, false).await.unwrap();
+        let (mut stages, (design, weights)) = (pinned_on(gpu, variant), case.design(&x, &y, weighted));
+        let (moments, sums, _) = stages.gram(&design, Some(&case.frame), arithmetic, false).await.unwrap();
         assert_moments(
             &moments,
             &stages.read_sums(&sums).await.unwrap(),
             &case,
+            &weights,
             &format!("{}, {rows} × {columns}, {order:?}", variant.name()),
         );
         assert_ran(&stages, variant);
@@ -119,12 +122,12 @@ pub async fn invert(variant: &'static Variant) {
         }
         let arithmetic = Arithmetic::uniform(number);
         let rounding = Rounding::new(arithmetic, 0, 1, columns);
-        let (frame, rows) = (Frame::identity(columns), z.len() as u64);
+        let (frame, rows) = (Frame::identity(columns), z.len() as f64);
         let pivots = Pivots::new(&frame, rows, intercept, Number::F32, rounding);
         let diagonal = |slot: usize| sums.get(slot, slot).hi;
 
         let mut stages = pinned(variant);
-        let uploaded = stages.upload_sums(&sums, number).await;
+        let uploaded = stages.upload_sums(&sums, number).await.unwrap();
         let swept = stages.sweep(&uploaded, &pivots).await.unwrap();
         let kept: Vec<bool> =
             (0..slots).map(|slot| if slot == ONES { intercept } else { slot != Y && Some(slot) != aliased }).collect();

@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use olsgpu::{Adapter, Fit, Timing, Variant};
 
-use super::{aligned, heading};
-
 pub fn devices(adapters: &[Adapter]) -> String {
     let adapter = |(index, adapter): (usize, &Adapter)| {
         let verdict = |&(number, passed): &(olsgpu::Number, bool)| {
@@ -77,4 +75,19 @@ pub fn timings(timings: &[Timing]) -> String {
 
 fn milliseconds(time: Duration) -> String {
     format!("{:.3}", time.as_secs_f64() * 1e3)
+}
+
+/// Rows in columns, the first aligned left and the others right.
+fn aligned(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let rest: String = row.iter().zip(&widths).skip(1).map(|(cell, &width)| format!("  {cell:>width$}")).collect();
+        format!("{:width$}{rest}\n", row[0], width = widths[0])
+    };
+    rows.iter().map(line).collect()
+}
+
+fn heading<const N: usize>(titles: [&str; N]) -> Vec<Vec<String>> {
+    vec![titles.map(str::to_owned).into()]
 }

@@ -1,0 +1,140 @@
+//! A batch's usable rows, with the value of each variable.
+
+use std::sync::PoisonError;
+
+use super::{Plan, Purpose};
+use crate::error::{Result, shown};
+use crate::formula::{Form, Variable};
+use crate::table::{Batch, Column, Labels};
+
+pub struct Frame {
+    /// For its places. Its columns have been taken.
+    pub batch: Batch,
+    /// The rows that have every value and some weight. The fields below hold only these.
+    pub used: Vec<usize>,
+    /// Empty in a prediction.
+    pub y: Vec<f64>,
+    pub(super) variables: Vec<Column>,
+    pub weights: Option<Vec<f64>>,
+    pub clusters: Vec<Vec<u64>>,
+    /// For each column that is read, the rows that lack it.
+    pub(super) missing: Vec<u64>,
+}
+
+fn numbers(column: &Column) -> &[f64] {
+    if let Column::Numbers(values) = column { values } else { unreachable!("the plan reads it as numbers") }
+}
+
+fn labels(column: &Column) -> &Labels {
+    if let Column::Labels(labels) = column { labels } else { unreachable!("the plan reads it as labels") }
+}
+
+/// The first that is not finite. Without an early exit the search is vectorised.
+fn first_unusable(values: &[f64]) -> Option<usize> {
+    if values.iter().fold(true, |all, value| all & value.is_finite()) {
+        None
+    } else {
+        values.iter().position(|value| !value.is_finite())
+    }
+}
+
+/// The rows that are used, and how many rows lack each column.
+fn usable(batch: &Batch, plan: &Plan) -> Result<(Vec<usize>, Vec<u64>)> {
+    let (mut complete, mut missing) = (vec![true; batch.rows()], vec![0; batch.columns.len()]);
+    for (position, column) in batch.columns.iter().enumerate() {
+        let mut lacks = |row: usize| {
+            complete[row] &= position >= plan.required;
+            missing[position] += 1;
+        };
+        match column {
+            Column::Labels(labels) => {
+                (0..batch.rows()).filter(|&row| labels.codes[row] == Labels::MISSING).for_each(lacks)
+            }
+            Column::Numbers(values) => {
+                for row in (first_unusable(values).unwrap_or(values.len())..values.len())
+                    .filter(|&row| !values[row].is_finite())
+                {
+                    if values[row].is_infinite() {
+                        return Err(
+                            batch.error(row, format!("{} is not a finite number", shown(&plan.names[position])))
+                        );
+                    }
+                    lacks(row);
+                }
+            }
+        }
+    }
+    let mut used: Vec<usize> = (0..batch.rows()).filter(|&row| complete[row]).collect();
+    if let Some(name) = &plan.weights {
+        let weights = numbers(&batch.columns[plan.position(name, false)]);
+        if let Some(&row) = used.iter().find(|&&row| weights[row] < 0.0) {
+            return Err(batch.error(row, format!("the weight {} is negative: {}", shown(name), weights[row])));
+        }
+        used.retain(|&row| weights[row] != 0.0 || plan.purpose == Purpose::Predict);
+    }
+    Ok((used, missing))
+}
+
+impl Frame {
+    pub fn new(mut batch: Batch, plan: &Plan) -> Result<Self> {
+        let (used, missing) = usable(&batch, plan)?;
+        let mut columns = std::mem::take(&mut batch.columns);
+        for column in columns.iter_mut().filter(|_| used.len() < batch.rows()) {
+            match column {
+                Column::Numbers(values) => *values = used.iter().map(|&row| values[row]).collect(),
+                Column::Labels(labels) => labels.codes = used.iter().map(|&row| labels.codes[row]).collect(),
+            }
+        }
+        let column = |name: &str| numbers(&columns[plan.position(name, false)]);
+        let evaluate = |variable: &Variable| {
+            let Form::Computed(program) = &variable.form else { return Ok(column(variable.columns()[0]).to_vec()) };
+            let values = program.evaluate(used.len(), column);
+            let Some(index) = first_unusable(&values) else { return Ok(values) };
+            let inputs: Vec<String> =
+                program.columns().take(4).map(|name| format!(", where {name} is {:?}", column(name)[index])).collect();
+            Err(batch.error(used[index], format!("{} is not a finite number{}", variable.label, inputs.concat())))
+        };
+        let y = if plan.purpose == Purpose::Fit { evaluate(&plan.formula.response)? } else { Vec::new() };
+        let weights = plan.weights.as_ref().map(|name| column(name).to_vec());
+        let cluster = |(name, known): &(String, std::sync::Mutex<foldhash::HashMap<Box<str>, u64>>)| {
+            let (labels, mut known) =
+                (labels(&columns[plan.position(name, true)]), known.lock().unwrap_or_else(PoisonError::into_inner));
+            let number = |name: &String| {
+                // A plain whole number stands for itself, which spares the table the commonest labels.
+                if let Some(whole) = name.parse::<u32>().ok().filter(|_| !name.starts_with(['0', '+'])) {
+                    return whole.into();
+                }
+                let next = (1 << 32) + known.len() as u64;
+                known.get(name.as_str()).copied().unwrap_or_else(|| *known.entry(name.as_str().into()).or_insert(next))
+            };
+            let numbers: Vec<u64> = labels.names.iter().map(number).collect();
+            labels.codes.iter().map(|&code| numbers[code as usize]).collect()
+        };
+        let clusters = plan.clusters.iter().map(cluster).collect();
+
+        // A plain column is moved and not copied, so it waits until everything that reads it has.
+        let derived = |variable: &Variable| match &variable.form {
+            _ if plan.is_factor(variable) => Ok(Some(columns[plan.position(variable.columns()[0], true)].clone())),
+            Form::Computed(_) => evaluate(variable).map(|values| Some(Column::Numbers(values))),
+            _ => Ok(None),
+        };
+        let derived = plan.formula.variables.iter().map(derived).collect::<Result<Vec<_>>>()?;
+        let mut take = |variable: &Variable| {
+            std::mem::replace(&mut columns[plan.position(variable.columns()[0], false)], Column::new(false, 0))
+        };
+        let variables = derived
+            .into_iter()
+            .zip(&plan.formula.variables)
+            .map(|(found, variable)| found.unwrap_or_else(|| take(variable)))
+            .collect();
+        Ok(Self { batch, used, y, variables, weights, clusters, missing })
+    }
+
+    pub(super) fn numbers(&self, variable: usize) -> &[f64] {
+        numbers(&self.variables[variable])
+    }
+
+    pub(super) fn labels(&self, variable: usize) -> &Labels {
+        labels(&self.variables[variable])
+    }
+}

@@ -1,0 +1,139 @@
+//! Finds each factor's levels among the rows that are used, in a pass of its own.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, HashMap};
+
+use olsgpu::MAX_COLUMNS;
+use serde::{Deserialize, Serialize};
+
+use super::Data;
+use crate::error::{Error, Result, shown, suggestion};
+use crate::formula::{Form, Variable};
+use crate::table::{Kind, number_label, resembles_number};
+
+/// More levels than this that look like numbers are more likely amounts than bands such as 18-24.
+const MOST_BANDS: usize = 12;
+
+/// By the variable's label, with the reference first.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Levels(pub BTreeMap<String, Vec<String>>);
+
+/// Each level, and where it first stands.
+type Found = BTreeMap<String, String>;
+
+impl Levels {
+    pub fn find(data: &Data) -> Result<Self> {
+        let variables = data.plan.formula.variables.iter().enumerate();
+        let mut factors: Vec<_> = variables
+            .filter(|(_, variable)| data.plan.is_factor(variable))
+            .map(|factor| (factor, Found::new()))
+            .collect();
+        if factors.is_empty() {
+            return Ok(Self::default());
+        }
+        let mut rows = 0;
+        for frame in data.frames("finding levels") {
+            let frame = frame?;
+            rows += frame.used.len();
+            for ((position, variable), found) in &mut factors {
+                let labels = frame.labels(*position);
+                let mut seen = vec![false; labels.names.len()];
+                for (&code, &row) in labels.codes.iter().zip(&frame.used) {
+                    if !std::mem::replace(&mut seen[code as usize], true)
+                        && !found.contains_key(&labels.names[code as usize])
+                    {
+                        found.insert(labels.names[code as usize].clone(), frame.batch.place(row));
+                    }
+                    if found.len() > MAX_COLUMNS {
+                        check_is_text(data, variable, found, rows)?;
+                        return Err(frame
+                            .batch
+                            .error(row, format!("the factor {} has more than {MAX_COLUMNS} levels", variable.label)));
+                    }
+                }
+            }
+        }
+        data.check_any_rows()?;
+        let each = |((_, variable), found): ((usize, &Variable), Found)| {
+            check_is_text(data, variable, &found, rows)?;
+            Ok((variable.label.clone(), ordered(data, variable, found.into_keys().collect())?))
+        };
+        factors.into_iter().map(each).collect::<Result<_>>().map(Self)
+    }
+
+    /// For levels that are probably one, typed in two ways.
+    pub fn warnings(&self) -> Vec<String> {
+        let first_pair = |(label, levels): (&String, &Vec<String>)| {
+            let mut seen = HashMap::new();
+            let plain = |level: &str| level.split_whitespace().collect::<String>().to_lowercase();
+            let (a, b) = levels.iter().find_map(|level| Some((seen.insert(plain(level), level)?, level)))?;
+            Some(format!(
+                "{label} has both {} and {} as levels, which differ only in case or spaces",
+                shown(a),
+                shown(b)
+            ))
+        };
+        self.0.iter().filter_map(first_pair).collect()
+    }
+}
+
+/// A column that is a factor only because it is text must not be numbers or dates in a form that we do not read.
+fn check_is_text(data: &Data, variable: &Variable, found: &Found, rows: usize) -> Result<()> {
+    let Form::Column(name) = &variable.form else { return Ok(()) };
+    let count = |test: fn(&str) -> bool| found.keys().filter(|level| test(level)).count();
+    let is_number: fn(&str) -> bool = |level| level.parse().is_ok_and(f64::is_finite);
+    let (example, problem) = if 2 * count(is_number) >= found.len() {
+        match found.iter().find(|(level, _)| !is_number(level)) {
+            Some(word) => (Some(word), "is not a number, as most of the column is"),
+            None => (found.iter().next(), "is stored as text"),
+        }
+    } else if 2 * count(resembles_number) > found.len() && (found.len() > MOST_BANDS || 2 * found.len() > rows) {
+        (
+            found.iter().find(|(level, _)| resembles_number(level)),
+            "is not a plain number, or a date such as 2024-01-31 (--date-format reads others)",
+        )
+    } else {
+        return Ok(());
+    };
+    let Some((level, place)) = example else { return Ok(()) };
+    let advice = "correct it, or put the column in C() if it is a factor";
+    Err(Error::file(
+        data.table.name(),
+        format!("{place}, column {}: {} {problem}; {advice}", shown(name), shown(level)),
+    ))
+}
+
+/// Numbers by value and before any words, and words by their characters' codes, as in Python.
+fn ordered(data: &Data, variable: &Variable, mut levels: Vec<String>) -> Result<Vec<String>> {
+    let kind = data.plan.kinds[variable.columns()[0]];
+    let value = |level: &str| level.parse::<f64>().ok().filter(|value| kind == Kind::Number && value.is_finite());
+    levels.sort_by(|a, b| match (value(a), value(b)) {
+        (Some(a), Some(b)) => a.partial_cmp(&b).unwrap_or(Ordering::Equal),
+        (a, b) => a.is_none().cmp(&b.is_none()),
+    });
+    if kind == Kind::Boolean {
+        levels.sort_by_key(|level| level.to_lowercase());
+        levels.dedup_by_key(|level| level.to_lowercase());
+    }
+    if let Form::Factor { reference: Some(reference), .. } = &variable.form {
+        let find = |wanted: &str| levels.iter().position(|level| level == wanted);
+        let position = find(reference).or_else(|| find(&number_label(value(reference)?))).ok_or_else(|| {
+            let problem = format!(
+                "no row that is used has the level {}; {}",
+                shown(reference),
+                suggestion(reference, levels.iter())
+            );
+            Error::formula(&data.plan.formula.text, variable.at, problem)
+        })?;
+        levels[..=position].rotate_right(1);
+    }
+    if let [only] = &levels[..] {
+        let problem = format!(
+            "the factor {} has only the level {} among the rows that are used, and needs two",
+            variable.label,
+            shown(only)
+        );
+        return Err(Error::file(data.table.name(), problem));
+    }
+    Ok(levels)
+}

@@ -1,0 +1,35 @@
+//! The diagnostic plots, from sums whose size does not depend on the number of rows.
+
+mod cloud;
+mod draw;
+mod quantiles;
+
+use cloud::Cloud;
+use quantiles::Quantiles;
+
+#[derive(Default)]
+pub struct Plot {
+    rows: u64,
+    /// Residuals against fitted values, and standardised residuals against leverage.
+    by_fitted: Cloud,
+    by_leverage: Cloud,
+    standardised: Quantiles,
+}
+
+impl Plot {
+    /// The residual is scaled by the root of its weight. A row with a leverage of 1 has no standardised one.
+    pub fn add(&mut self, fitted: f64, residual: f64, leverage: f64, sigma: Option<f64>) {
+        self.rows += 1;
+        self.by_fitted.add([fitted, residual]);
+        let standardised =
+            sigma.filter(|_| leverage < 1.0 - 1e-9).map(|sigma| residual / sigma / (1.0 - leverage).sqrt());
+        if let Some(standardised) = standardised.filter(|value| value.is_finite()) {
+            self.by_leverage.add([leverage, standardised]);
+            self.standardised.add(standardised);
+        }
+    }
+
+    pub fn svg(&self, title: &str) -> String {
+        draw::svg(self, title)
+    }
+}

@@ -1,0 +1,139 @@
+//! Some consecutive rows of the wanted columns.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::error::Error;
+
+/// A column of names, each stored once.
+#[derive(Clone, Debug, Default)]
+pub struct Labels {
+    /// Positions in `names`, or `MISSING`.
+    pub codes: Vec<u32>,
+    pub names: Vec<String>,
+    /// The code of each cell's bytes so far.
+    seen: HashMap<Box<[u8]>, u32>,
+}
+
+impl Labels {
+    pub const MISSING: u32 = u32::MAX;
+
+    /// Adds a row. `name` is asked only for bytes that are new, and gives None for a missing value.
+    /// Different bytes may be given the same name.
+    pub fn push(&mut self, bytes: &[u8], name: impl FnOnce() -> Option<String>) {
+        let code = self.seen.get(bytes).copied().unwrap_or_else(|| {
+            let code = name().map_or(Self::MISSING, |name| {
+                self.names.push(name);
+                self.names.len() as u32 - 1
+            });
+            self.seen.insert(bytes.into(), code);
+            code
+        });
+        self.codes.push(code);
+    }
+}
+
+/// Text that looks the same is the same: accents are composed, and a no-break space is a space.
+pub fn tidy(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.is_ascii() {
+        text
+    } else {
+        text.nfc().map(|c| if c == '\u{a0}' { ' ' } else { c }).collect::<String>().into()
+    }
+}
+
+/// The level that a number stands for, the same however it was written or stored.
+pub fn number_label(value: f64) -> String {
+    if value == 0.0 || (1e-5..1e21).contains(&value.abs()) { format!("{}", value + 0.0) } else { format!("{value:e}") }
+}
+
+#[derive(Clone, Debug)]
+pub enum Column {
+    /// NaN where the value is missing.
+    Numbers(Vec<f64>),
+    Labels(Labels),
+}
+
+impl Column {
+    pub fn new(as_labels: bool, rows: usize) -> Self {
+        if as_labels { Self::Labels(Labels::default()) } else { Self::Numbers(Vec::with_capacity(rows)) }
+    }
+
+    pub fn push_missing(&mut self) {
+        match self {
+            Self::Numbers(values) => values.push(f64::NAN),
+            Self::Labels(labels) => labels.codes.push(Labels::MISSING),
+        }
+    }
+
+    /// Adds a number, or the level that it stands for.
+    pub fn push_number(&mut self, value: f64) {
+        match self {
+            Self::Numbers(values) => values.push(value),
+            Self::Labels(labels) => {
+                labels.push(&value.to_le_bytes(), || (!value.is_nan()).then(|| number_label(value)))
+            }
+        }
+    }
+
+    /// Adds a whole number, whose level keeps every digit.
+    pub fn push_integer(&mut self, value: i128) {
+        match self {
+            Self::Numbers(values) => values.push(value as f64),
+            Self::Labels(labels) => labels.push(&value.to_le_bytes(), || Some(value.to_string())),
+        }
+    }
+
+    pub fn push_boolean(&mut self, value: bool) {
+        match self {
+            Self::Numbers(values) => values.push(value.into()),
+            Self::Labels(labels) => {
+                labels.push(&[value.into()], || Some(if value { "True" } else { "False" }.to_owned()))
+            }
+        }
+    }
+}
+
+/// Where each row of a batch is in its file.
+#[derive(Debug)]
+pub enum Places {
+    Lines(Vec<u64>),
+    /// Counted from 1.
+    Rows {
+        first: u64,
+        count: usize,
+    },
+}
+
+#[derive(Debug)]
+pub struct Batch {
+    pub file: Arc<str>,
+    pub places: Places,
+    /// In the order that they were wanted in.
+    pub columns: Vec<Column>,
+    /// Rows with no cell at all, which are not counted as dropped.
+    pub blank: usize,
+}
+
+impl Batch {
+    pub fn rows(&self) -> usize {
+        match &self.places {
+            Places::Lines(lines) => lines.len(),
+            Places::Rows { count, .. } => *count,
+        }
+    }
+
+    pub fn place(&self, row: usize) -> String {
+        match &self.places {
+            Places::Lines(lines) => format!("line {}", lines[row]),
+            Places::Rows { first, .. } => format!("row {}", first + row as u64),
+        }
+    }
+
+    pub fn error(&self, row: usize, problem: impl std::fmt::Display) -> Error {
+        Error::file(&self.file, format!("{}: {problem}", self.place(row)))
+    }
+}

@@ -1,0 +1,33 @@
+//! V = B·M·B for a robust covariance. It is O(k³) and so on the host for both engines.
+
+use rayon::prelude::*;
+
+use super::multiply::Multiply;
+use crate::moments::{Symmetric, Wide, Y};
+
+type Entries<'a> = &'a dyn Fn(usize, usize) -> Wide;
+
+pub fn sandwich(bread: Entries, meat: Entries, slots: usize, extended: bool) -> Symmetric {
+    let mut matrix = Symmetric::zeros(slots, extended);
+    (if extended { sandwich_in::<Wide> } else { sandwich_in::<f64> })(bread, meat, &mut matrix);
+    matrix
+}
+
+fn sandwich_in<R: Multiply>(bread: Entries, meat: Entries, matrix: &mut Symmetric) {
+    let slots = matrix.order;
+    let square = |entries: Entries| -> Vec<R> {
+        let entry = |i, j| if i == Y || j == Y { R::default() } else { R::narrowed(entries(i, j)) };
+        (0..slots * slots).map(|index| entry(index / slots, index % slots)).collect()
+    };
+    let (bread, meat) = (square(bread), square(meat));
+    let mut product = vec![R::default(); slots * slots];
+    product.par_chunks_mut(64 * slots).zip(bread.par_chunks(64 * slots)).for_each(|(out, rows)| {
+        let mut half = out.to_vec();
+        R::multiply(rows, &meat, &mut half, slots);
+        R::multiply(&half, &bread, out, slots);
+    });
+    // The mean of the two triangles has the product's own quadratic form. Either alone would scatter its errors.
+    for i in 0..slots {
+        (i..slots).for_each(|j| matrix.set(i, j, (product[i * slots + j] + product[j * slots + i]).into().scaled(0.5)));
+    }
+}

@@ -1,0 +1,150 @@
+//! Moments that grow as chunks of rows are pushed, and can be solved, merged and saved.
+
+use std::fmt;
+
+use futures_lite::future::block_on;
+
+use super::backend::Backend;
+use super::gather::pool;
+use super::input::Input;
+use super::options::Names;
+use super::{Fit, Options, Precision, policy};
+use crate::kernel::KernelRun;
+use crate::matrix::{Design, Rows, Shape};
+use crate::moments::{Pooled, saved};
+use crate::{Engine, Error, Result};
+
+/// The sums of the rows seen so far, from [`Engine::accumulator`]. Its memory depends on k and not on n.
+///
+/// The rows are not kept, so there is no refinement and only the classical covariance.
+/// To make up for that, `Precision::Auto` means the widest arithmetic here. A call that fails changes nothing.
+#[derive(Clone)]
+pub struct Accumulator {
+    engine: Engine,
+    options: Options,
+    pooled: Option<Pooled>,
+    /// Rows of chunks in which every weight was zero, until there are moments to count them in.
+    weightless: u64,
+    kernels: Vec<KernelRun>,
+}
+
+impl Engine {
+    /// An empty accumulator. Any covariance but the classical one is refused.
+    pub fn accumulator(&self, options: &Options) -> Result<Accumulator> {
+        options.covariance.in_one_pass()?;
+        Ok(Accumulator {
+            engine: self.clone(),
+            options: options.clone(),
+            pooled: None,
+            weightless: 0,
+            kernels: Vec::new(),
+        })
+    }
+
+    /// The accumulator that [`Accumulator::to_bytes`] saved, on any machine and in any release up to this one.
+    ///
+    /// It keeps its saved intercept and names, whatever `options` says of them.
+    pub fn restore(&self, bytes: &[u8], options: &Options) -> Result<Accumulator> {
+        let (pooled, names) = saved::from_bytes(bytes)?;
+        let mut restored = self.accumulator(options)?;
+        if !names.is_empty() {
+            restored.options = restored.options.names(names);
+        }
+        if let Some(pooled) = &pooled {
+            restored.options.intercept = pooled.tally.intercept;
+            restored.options.names.check(pooled.frame.columns())?;
+        }
+        Ok(Accumulator { pooled, ..restored })
+    }
+}
+
+impl Accumulator {
+    /// The rows so far, without those whose weight was zero.
+    pub fn n_obs(&self) -> u64 {
+        self.pooled.as_ref().map_or(0, |pooled| pooled.tally.rows)
+    }
+
+    fn shape(&self) -> Option<Shape> {
+        self.pooled.as_ref().map(|pooled| Shape::of_sums(pooled.tally, pooled.frame.columns()))
+    }
+
+    fn count_weightless(&mut self, rows: u64) {
+        self.weightless += rows;
+        if let Some(pooled) = &mut self.pooled {
+            pooled.tally.zero_weights += std::mem::take(&mut self.weightless);
+        }
+    }
+
+    /// Adds a chunk. A row number in an error counts from the start of this chunk.
+    pub fn push(&mut self, rows: &Rows) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let design = Design::of(rows, self.options.intercept, 0)?;
+        let shape = design.shape();
+        self.options.names.check(shape.columns)?;
+        if shape.clusters > 0 {
+            return Err(Error::OnePass { what: "a clustered covariance" });
+        }
+        self.shape().map_or(Ok(()), |known| Shape { resident: shape.resident, ..known }.admits(shape))?;
+        if design.tally().rows == 0 {
+            self.count_weightless(design.rows() as u64);
+            return Ok(());
+        }
+        let place = self.engine.place(shape, &self.options);
+        let mut backend = Backend::new(&place, &self.options);
+        block_on(async {
+            let arithmetic = policy::start(&mut backend, shape, self.options.precision, Precision::Extended).await?;
+            pool(&mut self.pooled, &mut backend, &design, &self.options.names, arithmetic).await
+        })?;
+        self.count_weightless(0);
+        KernelRun::combine(&mut self.kernels, &backend.kernels());
+        Ok(())
+    }
+
+    /// Adds the rows that `other` has seen, which may have been on another machine.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        if self.options.intercept != other.options.intercept {
+            return Err(Error::Mismatch { what: "intercept" });
+        }
+        let names = Names::common(&self.options.names, &other.options.names)?;
+        if let Some(theirs) = other.shape() {
+            names.check(theirs.columns)?;
+            self.shape().map_or(Ok(()), |ours| ours.admits(theirs))?;
+        }
+        self.shape().map_or(Ok(()), |ours| names.check(ours.columns))?;
+        self.options.names = names;
+        match (&mut self.pooled, other.pooled.clone()) {
+            (Some(ours), Some(theirs)) => ours.merge(theirs),
+            (ours, theirs) => *ours = ours.take().or(theirs),
+        }
+        self.count_weightless(other.weightless);
+        KernelRun::combine(&mut self.kernels, &other.kernels);
+        Ok(())
+    }
+
+    /// The fit of the rows so far. More can be pushed afterwards.
+    pub fn solve(&self) -> Result<Fit> {
+        let pooled = self.pooled.as_ref().ok_or(Error::NoRows { zero_weights: self.weightless })?;
+        let mut input = Input::summed(pooled);
+        // Only the sweep is left, which costs about as much as k rows.
+        let place = self.engine.place(Shape { rows: input.shape.columns as u64, ..input.shape }, &self.options);
+        let mut backend = Backend::new(&place, &self.options);
+        backend.earlier.clone_from(&self.kernels);
+        block_on(super::fit(&mut backend, &mut input, &self.options))
+    }
+
+    /// The moments and the columns' names, for [`Engine::restore`]. That is about 8k² bytes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        saved::to_bytes(self.pooled.as_ref(), self.options.names.given())
+    }
+}
+
+impl fmt::Debug for Accumulator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Accumulator")
+            .field("n_obs", &self.n_obs())
+            .field("options", &self.options)
+            .finish_non_exhaustive()
+    }
+}

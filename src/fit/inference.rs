@@ -1,0 +1,173 @@
+//! What follows from a fit's covariance: intervals and tests. And its likelihood.
+
+use std::f64::consts::TAU;
+
+use super::Fit;
+use super::system::{Contrast, between};
+use crate::kernel::Number;
+use crate::moments::{ONES, Pivots, Symmetric, Wide, X, Y, unit_scale};
+use crate::{Error, Result, cpu, stats};
+
+/// An F test of linear restrictions, from [`Fit::wald`] or [`Fit::f_test`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct FTest {
+    /// Wald's statistic over the number of restrictions.
+    pub statistic: f64,
+    /// The chance of a larger one if the restrictions hold.
+    pub p_value: f64,
+    /// The degrees of freedom: the number of restrictions, and [`Fit::df_inference`].
+    pub df: (u64, u64),
+}
+
+impl Fit {
+    /// The degrees of freedom of every t and F: the residual ones, or with clusters the smallest G − 1.
+    pub fn df_inference(&self) -> u64 {
+        self.n_clusters().iter().min().map_or(self.df_resid(), |count| count - 1)
+    }
+
+    /// The number of clusters in each dimension.
+    pub fn n_clusters(&self) -> &[u64] {
+        self.sandwich.as_ref().map_or(&[], |sandwich| &sandwich.clusters)
+    }
+
+    /// An entry of the covariance of the framed, shifted coefficients.
+    pub(super) fn framed_covariance(&self, i: usize, j: usize) -> Wide {
+        match &self.sandwich {
+            Some(sandwich) => sandwich.matrix.get(i, j),
+            None => self.system().inverse(i, j) * (self.rss.hi / self.df_resid() as f64).into(),
+        }
+    }
+
+    /// The covariance matrix of the [coefficients](Self::coefficients), by rows, with zeros for aliased columns.
+    /// An entry beyond the range of f64 is infinite or zero.
+    pub fn covariance(&self) -> Option<Vec<f64>> {
+        let system = self.system();
+        let y_scale = system.moments.frame.scales[Y];
+        let terms: Vec<(usize, Contrast)> = system.terms().map(|slot| (slot, system.contrast(slot))).collect();
+        let entry = |(i, a): &(usize, Contrast), (j, b): &(usize, Contrast)| {
+            if let Some(std_error) = self.std_errors()[system.term_index(*i)].filter(|_| i == j) {
+                return std_error * std_error;
+            }
+            let framed = between(a, b, |i, j| self.framed_covariance(i, j)).hi;
+            system.in_units(*j, system.in_units(*i, framed, y_scale), y_scale)
+        };
+        let pairs = (0..terms.len()).flat_map(|i| (0..terms.len()).map(move |j| (i.min(j), i.max(j))));
+        (self.df_resid() > 0).then(|| pairs.map(|(i, j)| entry(&terms[i], &terms[j])).collect())
+    }
+
+    /// The confidence interval of each of the [coefficients](Self::coefficients), at a `level` such as 0.95.
+    pub fn intervals(&self, level: f64) -> Result<Vec<Option<(f64, f64)>>> {
+        let t = stats::t_critical(level, self.df_inference())?;
+        let each = self.coefficients().iter().zip(self.std_errors());
+        Ok(each.map(|(&estimate, &std_error)| stats::interval(estimate, std_error, t)).collect())
+    }
+
+    /// Tests that Rβ = `values`. R is `restrictions`, by rows, each with an entry for every one of the
+    /// [coefficients](Self::coefficients).
+    pub fn wald(&self, restrictions: &[f64], values: &[f64]) -> Result<FTest> {
+        let (system, terms) = (self.system(), self.coefficients().len());
+        let (frame, refuse) = (&system.moments.frame, |reason| Err(Error::Restrictions { reason }));
+        if restrictions.len() != values.len() * terms {
+            let (expected, found) = ((values.len() * terms) as u64, restrictions.len() as u64);
+            return Err(Error::Shape { what: "the number of entries in the restrictions", expected, found });
+        }
+        if values.is_empty() || !restrictions.iter().chain(values).all(|value| value.is_finite()) {
+            return refuse("there must be at least one, and all their numbers finite");
+        }
+        let mut tests = Vec::new();
+        for (row, &value) in restrictions.chunks(terms).zip(values) {
+            let (mut contrast, mut target) = (vec![Wide::ZERO; frame.scales.len()], Wide::from(value));
+            for (slot, &entry) in system.terms().zip(row).filter(|(_, entry)| **entry != 0.0) {
+                if !system.swept.kept[slot] {
+                    return refuse("one involves a column that was left out as collinear");
+                }
+                let entry = Wide::from(system.in_units(slot, entry, frame.scales[Y]));
+                system
+                    .contrast(slot)
+                    .into_iter()
+                    .for_each(|(at, share)| contrast[at] = contrast[at].add_product(entry, share));
+                if slot == ONES {
+                    target = target - entry * frame.centres[Y].into();
+                }
+            }
+            let unit = unit_scale(contrast.iter().map(|entry| entry.hi.abs()).fold(0.0, f64::max), Number::F64);
+            let contrast = (0..)
+                .zip(contrast)
+                .filter(|(_, entry)| entry.hi != 0.0)
+                .map(|(slot, entry)| (slot, entry.scaled(unit)));
+            tests.push((contrast.collect(), target.scaled(unit)));
+        }
+        self.test(&tests).map_or(
+            refuse("their covariance is singular: one follows from the others, there are too few clusters, or the fit is exact"),
+            Ok,
+        )
+    }
+
+    /// The test that every term but the constant is zero. Under a robust covariance it is Wald's, which needs more clusters than terms.
+    pub fn f_test(&self) -> Option<FTest> {
+        let system = self.system();
+        if self.sandwich.is_none() {
+            let df = (self.df_model() as u64, self.df_resid());
+            return FTest::new(self.explained() / df.0 as f64 / (self.rss.hi / df.1 as f64), df);
+        }
+        let slopes = || system.kept().filter(|&slot| slot != ONES);
+        let alone = |slot: usize| vec![(slot, Wide::from(1.0))];
+        let contrasts: Vec<Contrast> = if self.has_constant() && !system.moments.tally.intercept {
+            // The coefficients may be any multiple of the combination that makes the constant.
+            let constant = system.coefficients(ONES);
+            let size = |slot: &usize| constant[*slot].hi.abs() * system.lengths[*slot];
+            let main = slopes().max_by(|a, b| size(a).total_cmp(&size(b)))?;
+            let against_main = |slot: usize| [alone(slot), vec![(main, -(constant[slot] / constant[main]))]].concat();
+            slopes().filter(|&slot| slot != main).map(against_main).collect()
+        } else {
+            slopes().map(alone).collect()
+        };
+        self.test(&contrasts.into_iter().map(|contrast| (contrast, Wide::ZERO)).collect::<Vec<_>>())
+    }
+
+    /// Sweeps [RVRᵀ, d] with d = Rβ − target in y's place, which leaves −dᵀ(RVRᵀ)⁻¹d there.
+    fn test(&self, tests: &[(Contrast, Wide)]) -> Option<FTest> {
+        let (system, df) = (self.system(), (tests.len() as u64, self.df_inference()));
+        if self.df_resid() == 0 || (!self.n_clusters().is_empty() && df.0 > df.1) {
+            return None;
+        }
+        let mut matrix = Symmetric::zeros(X + tests.len(), system.moments.arithmetic.product == Number::F64x2);
+        for (i, (contrast, target)) in (X..).zip(tests) {
+            matrix.set(Y, i, contrast.iter().map(|&(slot, entry)| entry * self.beta[slot]).sum::<Wide>() - *target);
+            for (j, (other, _)) in (X..).zip(tests).skip(i - X) {
+                matrix.set(i, j, between(contrast, other, |i, j| self.framed_covariance(i, j)));
+            }
+        }
+        let noise = (0..matrix.order)
+            .map(|slot| if slot < X || matrix.get(slot, slot).hi <= 0.0 { Pivots::BARRED } else { 0.0 });
+        let relative = (16.0 * system.moments.rounding.pivot()).max(1e-28);
+        let swept = cpu::sweep(&matrix, &Pivots { relative, count: 0.0, noise: noise.collect() });
+        FTest::new(-swept.matrix.get(Y, Y).hi / df.0 as f64, df).filter(|_| swept.kept[X..].iter().all(|&kept| kept))
+    }
+
+    /// The Gaussian log-likelihood, as R has it. Undefined for an exact fit.
+    pub fn log_likelihood(&self) -> Option<f64> {
+        let (moments, n) = (&self.system().moments, self.n_obs() as f64);
+        let log_units = 2.0 * moments.frame.scales[Y].ln() + moments.tally.weight_scale.ln();
+        stats::finite(0.5 * moments.tally.log_weights - 0.5 * n * ((TAU * self.rss.hi / n).ln() - log_units + 1.0))
+    }
+
+    /// Akaike's criterion, with σ² counted as a parameter.
+    pub fn aic(&self) -> Option<f64> {
+        Some(2.0 * (self.rank() + 1) as f64 - 2.0 * self.log_likelihood()?)
+    }
+
+    /// Schwarz's criterion, with σ² counted as a parameter.
+    pub fn bic(&self) -> Option<f64> {
+        Some((self.n_obs() as f64).ln() * (self.rank() + 1) as f64 - 2.0 * self.log_likelihood()?)
+    }
+}
+
+impl FTest {
+    fn new(statistic: f64, df: (u64, u64)) -> Option<Self> {
+        let p_value = stats::finite(stats::f_upper(stats::finite(statistic)?.abs(), df.0 as f64, df.1 as f64))?;
+        Some(Self { statistic: statistic.abs(), p_value, df })
+    }
+}

@@ -1,0 +1,89 @@
+//! A model's predictions for new rows, through the projection kernels.
+
+use futures_lite::future::block_on;
+
+use super::backend::Backend;
+use super::{Model, Options, Precision, policy};
+use crate::kernel::{KernelRun, Number};
+use crate::matrix::{Design, Matrix};
+use crate::moments::{Frame, Line, Weights, Wide, Y, rounded, triangle_index, unit_scale};
+use crate::{Engine, Error, Result, stats};
+
+/// Predictions by row, from [`Engine::predict`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Prediction {
+    /// Xβ, with the intercept.
+    pub fitted: Vec<f64>,
+    /// The standard error of each, under the fit's covariance.
+    pub std_errors: Vec<Option<f64>>,
+    /// The variants that ran.
+    pub kernels: Vec<KernelRun>,
+    sigma: Option<f64>,
+    df: u64,
+}
+
+impl Engine {
+    /// The model's prediction for each row of `x`.
+    pub fn predict(&self, model: &Model, x: &Matrix) -> Result<Prediction> {
+        let (parts, design) = (&model.0, Design::without_response(x, false)?);
+        if x.columns() != parts.names.len() {
+            let (expected, found) = (parts.names.len() as u64, x.columns() as u64);
+            return Err(Error::Shape { what: "the number of columns of X", expected, found });
+        }
+        let options = Options::default().names(&parts.names);
+        let place = self.place(design.shape(), &options);
+        let mut backend = Backend::new(&place, &options);
+        let frame =
+            Frame { scales: parts.scales.clone(), centres: parts.centres.clone(), ..Frame::identity(x.columns()) };
+        let (y_scale, y_centre, frame) = (frame.scales[Y], Wide::from(frame.centres[Y]), frame.without_response());
+        // Brings the covariance into the range of f32.
+        let unit = unit_scale(parts.covariance.iter().fold(1e-300, |most, entry| entry.abs().max(most)), Number::F64);
+        let entry = |i: usize, j: usize| {
+            let index = triangle_index(parts.scales.len(), i, j);
+            Wide { hi: parts.covariance[index], lo: parts.covariance_low.get(index).copied().unwrap_or(0.0) }
+                .scaled(unit)
+        };
+        block_on(async {
+            let precision = if parts.covariance_low.is_empty() { Precision::Double } else { Precision::Extended };
+            let number = policy::start(&mut backend, design.shape(), precision, precision).await?.wide;
+            let beta: Vec<Wide> = parts.coefficients.iter().map(|&[hi, lo]| rounded(Wide { hi, lo }, number)).collect();
+            let line = Line { frame: &frame, number, beta: &beta, mean_y: Wide::ZERO };
+            let by_row = backend.residuals(&design, &line, true).await?.by_row;
+            let fitted: Vec<f64> = by_row.into_iter().map(|(fitted, _)| (fitted + y_centre).hi / y_scale).collect();
+            let variances = backend.leverage(&design, &Weights { frame: &frame, number, entry: &entry }).await?;
+            if !fitted.iter().chain(&variances).all(|value| value.is_finite()) {
+                backend.exact_ranges(&design, &options.names).await?;
+                return Err(Error::OutOfRange { term: "a prediction".to_owned() });
+            }
+            let std_error = |variance: f64| parts.sigma.and(stats::finite((variance / unit).sqrt() / y_scale));
+            let std_errors = variances.into_iter().map(std_error).collect();
+            Ok(Prediction { fitted, std_errors, kernels: backend.kernels(), sigma: parts.sigma, df: parts.df })
+        })
+    }
+}
+
+impl Prediction {
+    /// For each row, the interval for the mean response, at a `level` such as 0.95.
+    pub fn confidence_intervals(&self, level: f64) -> Result<Vec<Option<(f64, f64)>>> {
+        self.intervals(level, |_| Some(0.0))
+    }
+
+    /// For each row, the interval for a new observation, whose variance is σ² over its weight. The weights default to 1.
+    pub fn prediction_intervals(&self, level: f64, weights: Option<&[f64]>) -> Result<Vec<Option<(f64, f64)>>> {
+        if let Some(weights) = weights.filter(|weights| weights.len() != self.fitted.len()) {
+            let (expected, found) = (self.fitted.len() as u64, weights.len() as u64);
+            return Err(Error::Shape { what: "the number of weights", expected, found });
+        }
+        if let Some((row, &weight)) = (0..).zip(weights.unwrap_or_default()).find(|(_, weight)| **weight < 0.0) {
+            return Err(Error::NegativeWeight { row, weight });
+        }
+        self.intervals(level, |row| stats::finite(self.sigma? / weights.map_or(1.0, |weights| weights[row].sqrt())))
+    }
+
+    fn intervals(&self, level: f64, noise: impl Fn(usize) -> Option<f64>) -> Result<Vec<Option<(f64, f64)>>> {
+        let t = stats::t_critical(level, self.df)?;
+        let spread = |row: usize| Some(self.std_errors[row]?.hypot(noise(row)?));
+        Ok((0..self.fitted.len()).map(|row| stats::interval(self.fitted[row], spread(row), t)).collect())
+    }
+}

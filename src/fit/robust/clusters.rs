@@ -1,0 +1,105 @@
+//! Adds up scores by cluster. The first pass counts each cluster's rows, so the
+//! second lets go of a cluster's sum at its last row: sorted rows need almost no memory.
+
+use foldhash::HashMap;
+
+use crate::matrix::Design;
+use crate::{Error, Result};
+
+/// No sum is open for the cluster.
+const CLOSED: usize = usize::MAX;
+
+#[derive(Clone, Copy)]
+struct Cluster {
+    rows_left: u64,
+    /// Where its sum is in `open`.
+    place: usize,
+}
+
+/// The clusters of one dimension, or of the two together.
+#[derive(Clone, Default)]
+struct Grouping {
+    dimensions: [bool; 2],
+    clusters: HashMap<[u64; 2], Cluster>,
+    open: Vec<f64>,
+    free: Vec<usize>,
+}
+
+impl Grouping {
+    /// The rows that are used, each with its cluster's key.
+    fn keys<'d>(dimensions: [bool; 2], design: &'d Design) -> impl Iterator<Item = (usize, [u64; 2])> + 'd {
+        let labels = [0, 1].map(|dimension| dimensions[dimension].then(|| design.labels(dimension)));
+        design.used_rows().map(move |row| (row, labels.map(|labels| labels.map_or(0, |labels| labels[row]))))
+    }
+
+    /// The sums of the clusters that these rows complete.
+    fn advance(&mut self, design: &Design, scores: &[f64]) -> Result<Vec<f64>> {
+        let slots = scores.len() / design.rows();
+        let mut complete = Vec::new();
+        for (row, key) in Self::keys(self.dimensions, design) {
+            let score = &scores[row * slots..][..slots];
+            let cluster =
+                self.clusters.get_mut(&key).filter(|cluster| cluster.rows_left > 0).ok_or(Error::SourceChanged)?;
+            cluster.rows_left -= 1;
+            if cluster.place == CLOSED {
+                cluster.place = self.free.pop().unwrap_or(self.open.len());
+                self.open.resize(self.open.len().max(cluster.place + slots), 0.0);
+            }
+            let sum = &mut self.open[cluster.place..][..slots];
+            sum.iter_mut().zip(score).for_each(|(sum, value)| *sum += value);
+            if cluster.rows_left == 0 {
+                complete.extend_from_slice(sum);
+                sum.fill(0.0);
+                self.free.push(cluster.place);
+            }
+        }
+        Ok(complete)
+    }
+}
+
+/// V₁ for one dimension, and V₁ + V₂ − V₁₂ for two.
+#[derive(Clone)]
+pub struct Clusters(Vec<Grouping>);
+
+impl Clusters {
+    pub fn new(dimensions: usize) -> Self {
+        let all = [[true, false], [false, true], [true, true]];
+        let grouping = |&dimensions| Grouping { dimensions, ..Grouping::default() };
+        Self(all[..(1 << dimensions) - 1].iter().map(grouping).collect())
+    }
+
+    pub fn count(&mut self, design: &Design) {
+        for grouping in &mut self.0 {
+            for (_, key) in Grouping::keys(grouping.dimensions, design) {
+                grouping.clusters.entry(key).or_insert(Cluster { rows_left: 0, place: CLOSED }).rows_left += 1;
+            }
+        }
+    }
+
+    /// The number of clusters in each dimension.
+    pub fn counts(&self) -> Result<Vec<u64>> {
+        let counts: Vec<u64> = self.0.iter().take(2).map(|grouping| grouping.clusters.len() as u64).collect();
+        if counts.contains(&1) {
+            Err(Error::Clusters { reason: "every row is in one cluster, and there must be at least two" })
+        } else {
+            Ok(counts)
+        }
+    }
+
+    /// For each grouping: the sums that these rows complete, and what their gram counts for.
+    pub fn advance(&mut self, design: &Design, scores: &[f64], correction: f64) -> Result<Vec<(Vec<f64>, f64)>> {
+        let each = |grouping: &mut Grouping| {
+            let count = grouping.clusters.len() as f64;
+            let sign = if grouping.dimensions == [true; 2] { -1.0 } else { 1.0 };
+            Ok((grouping.advance(design, scores)?, sign * correction * count / (count - 1.0)))
+        };
+        self.0.iter_mut().map(each).collect()
+    }
+
+    /// Checks that the second pass had the rows of the first.
+    pub fn finish(&self) -> Result<()> {
+        let complete =
+            self.0.iter().flat_map(|grouping| grouping.clusters.values()).all(|cluster| cluster.rows_left == 0);
+        if complete { Ok(()) } else { Err(Error::SourceChanged) }
+    }
+}

@@ -1,0 +1,72 @@
+//! M = Σssᵀ, summed piece by piece through the gram stage.
+
+use crate::Result;
+use crate::fit::backend::Backend;
+use crate::matrix::{Design, Matrix, Rows};
+use crate::moments::{Frame, Moments, ONES, Symmetric, Wide, X, Y};
+
+pub struct Meat<'m> {
+    moments: &'m Moments,
+    /// By slot. y's entries mean nothing.
+    pub sums: Symmetric,
+    /// The diagonal with every part counted as positive, and the error of an entry relative to it.
+    pub sizes: Vec<f64>,
+    pub error: f64,
+    pub has_sums: bool,
+}
+
+impl<'m> Meat<'m> {
+    pub fn new(moments: &'m Moments) -> Self {
+        let slots = moments.slots();
+        Self { moments, sums: Symmetric::zeros(slots, true), sizes: vec![0.0; slots], error: 0.0, has_sums: false }
+    }
+
+    /// Adds `times` · Σ (factor · z)(factor · z)ᵀ over the design's rows, which are read where they are.
+    pub async fn add_rows(
+        &mut self,
+        backend: &mut Backend<'_>,
+        design: &Design<'_>,
+        mut factors: Vec<f64>,
+        times: f64,
+    ) -> Result<()> {
+        factors.iter_mut().for_each(|factor| *factor *= *factor);
+        let rows = Rows::new(&design.x, &design.y).weights(&Matrix::vector(factors));
+        let design = Design::of(&rows, design.intercept, design.first_row)?;
+        let frame = self.moments.frame.clone();
+        self.add(backend, &design, frame, times / design.tally().weight_scale, ONES).await
+    }
+
+    /// Adds `times` · Σssᵀ for rows of slots in which y's place holds the score of the ones.
+    pub async fn add_sums(&mut self, backend: &mut Backend<'_>, sums: &[f64], times: f64) -> Result<()> {
+        let slots = self.sums.order;
+        if sums.is_empty() {
+            return Ok(());
+        }
+        let part =
+            |first: usize, columns: usize| Matrix::strided(sums, (sums.len() / slots, columns), (slots, 1), first);
+        let design = Design::new(&part(X, slots - X)?, &part(Y, 1)?, false)?;
+        self.has_sums = true;
+        self.add(backend, &design, Frame::identity(slots - X), times, Y).await
+    }
+
+    async fn add(
+        &mut self,
+        backend: &mut Backend<'_>,
+        design: &Design<'_>,
+        frame: Frame,
+        times: f64,
+        ones: usize,
+    ) -> Result<()> {
+        let summed = backend.gram(design, Some(frame), self.moments.arithmetic, false).await?;
+        let part = backend.read_sums(summed.sums).await?;
+        let from = |slot: usize| if slot == ONES { ones } else { slot };
+        for i in 0..part.order {
+            for (j, index) in (i..).zip(self.sums.row(i)) {
+                self.sums.set_at(index, self.sums.at(index).add_product(part.get(from(i), from(j)), Wide::from(times)));
+            }
+            self.sizes[i] += times.abs() * part.get(from(i), from(i)).hi;
+        }
+        self.error = self.error.max(summed.moments.rounding.lone);
+        Ok(())
+    }
+}

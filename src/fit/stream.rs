@@ -1,0 +1,75 @@
+//! Passes over a source's chunks, each checked against the first.
+
+use futures_lite::future::yield_now;
+
+use super::Options;
+use super::source::Chunks;
+use crate::matrix::{Design, Shape};
+use crate::{Error, Result};
+
+type Open<'a> = Box<dyn FnMut() -> Chunks<'a> + Send + 'a>;
+
+pub struct Stream<'a> {
+    /// None if there can be only one pass.
+    open: Option<Open<'a>>,
+    chunks: Chunks<'a>,
+    intercept: bool,
+    /// The first chunk, which is read early for its shape.
+    waiting: Option<Design<'a>>,
+    shape: Option<Shape>,
+    /// Rows so far in this pass, and in the first whole one.
+    seen: u64,
+    whole: Option<u64>,
+    /// Whether this pass has ended.
+    ended: bool,
+    /// Rows of the chunks that were passed over because every weight was zero.
+    pub weightless: u64,
+}
+
+impl<'a> Stream<'a> {
+    /// Also returns the shape of the first chunk that has any rows to use.
+    pub async fn new(chunks: Chunks<'a>, open: Option<Open<'a>>, options: &Options) -> Result<(Self, Shape)> {
+        let (intercept, waiting, shape) = (options.intercept, None, None);
+        let mut stream =
+            Self { open, chunks, intercept, waiting, shape, seen: 0, whole: None, ended: false, weightless: 0 };
+        let first = stream.next().await?.ok_or(Error::NoRows { zero_weights: stream.weightless })?;
+        let shape = first.shape();
+        stream.waiting = Some(first);
+        Ok((stream, shape))
+    }
+
+    pub fn can_replay(&self) -> bool {
+        self.open.is_some()
+    }
+
+    /// The next chunk, or None at the end of a pass. The call after that starts another.
+    pub async fn next(&mut self) -> Result<Option<Design<'a>>> {
+        if let Some(first) = self.waiting.take() {
+            return Ok(Some(first));
+        }
+        if std::mem::take(&mut self.ended) {
+            self.chunks = self.open.as_mut().expect("only a source that can be replayed is read twice")();
+            (self.seen, self.weightless) = (0, 0);
+        }
+        // Lets a worker abandon the fit if its handle was dropped.
+        yield_now().await;
+        for rows in self.chunks.by_ref() {
+            let rows = rows?;
+            if rows.is_empty() {
+                continue;
+            }
+            let design = Design::of(&rows, self.intercept, self.seen)?;
+            self.shape.get_or_insert(design.shape()).admits(design.shape())?;
+            self.seen += design.rows() as u64;
+            if design.tally().rows > 0 {
+                return Ok(Some(design));
+            }
+            self.weightless += design.rows() as u64;
+        }
+        self.ended = true;
+        match *self.whole.get_or_insert(self.seen) {
+            first if first != self.seen => Err(Error::SourceChanged),
+            _ => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The regression table for people.
+
+use std::fmt;
+
+use super::Summary;
+
+/// `value` to that many significant digits, or a dash if it is undefined.
+fn figure(value: Option<f64>, digits: usize) -> String {
+    let Some(value) = value else { return "-".to_owned() };
+    let scientific = format!("{value:.*e}", digits - 1);
+    match scientific.rsplit_once('e').and_then(|(_, exponent)| exponent.parse::<i32>().ok()) {
+        _ if value == 0.0 => "0".to_owned(),
+        Some(exponent @ -4..=6) => format!("{value:.*}", (digits as i32 - 1 - exponent).max(0) as usize),
+        _ => scientific,
+    }
+}
+
+fn probability(value: Option<f64>) -> String {
+    if value.is_some_and(|p| p < 1e-300) { "<1e-300".to_owned() } else { figure(value, 3) }
+}
+
+/// A likelihood is read by its differences, so it keeps its decimals however large it is.
+fn fixed(value: Option<f64>) -> String {
+    value.map_or("-".to_owned(), |value| format!("{value:.2}"))
+}
+
+/// A name from a file may hold line breaks and a terminal's escapes.
+fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+impl Summary {
+    fn write_terms(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let percent = |share: f64| format!("{}%", (1e10 * share).round() / 1e8);
+        let (low, high) = (percent(0.5 - 0.5 * self.level), percent(0.5 + 0.5 * self.level));
+        let mut rows = vec![[&self.response, "estimate", "std error", "t", "p", &low, &high].map(printable)];
+        rows.extend(self.terms.iter().map(|term| {
+            let (estimate, std_error, t) =
+                (figure(Some(term.estimate), 6), figure(term.std_error, 4), figure(term.t_value, 4));
+            [
+                printable(&term.name),
+                estimate,
+                std_error,
+                t,
+                probability(term.p_value),
+                figure(term.ci_low, 5),
+                figure(term.ci_high, 5),
+            ]
+        }));
+        let widths: [usize; 7] = std::array::from_fn(|column| {
+            rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max).min(200)
+        });
+        for row in &rows {
+            write!(f, "{:1$}", row[0], widths[0])?;
+            row.iter().zip(widths).skip(1).try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+
+    fn std_errors(&self) -> String {
+        let clusters: Vec<String> = self.n_clusters.iter().map(u64::to_string).collect();
+        match (self.covariance.as_str(), self.lags) {
+            (_, Some(lags)) => format!("Newey-West with {lags} lag{}", if lags == 1 { "" } else { "s" }),
+            ("cluster", _) => format!("clustered, in {} clusters", clusters.join(" and ")),
+            ("classical", _) => "classical".to_owned(),
+            (name, _) => format!("robust ({})", name.to_uppercase()),
+        }
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { n_obs, n_dropped, df_model, df_resid, df_inference, digits, precision, .. } = self;
+        self.write_terms(f)?;
+        writeln!(f)?;
+        if !self.aliased.is_empty() {
+            writeln!(f, "Left out as collinear: {}", printable(&self.aliased.join(", ")))?;
+        }
+        write!(f, "Observations: {n_obs}{}", if self.weighted { ", weighted" } else { "" })?;
+        if *n_dropped > 0 {
+            write!(
+                f,
+                " ({n_dropped} more dropped for missing values{})",
+                if self.weighted { " or zero weights" } else { "" }
+            )?;
+        }
+        writeln!(f, "\nStandard errors: {}", self.std_errors())?;
+        writeln!(f, "Residual standard error: {} on {df_resid} degrees of freedom", figure(self.sigma, 4))?;
+        let label = if self.r_squared_centred { "R²" } else { "Uncentred R²" };
+        writeln!(f, "{label}: {}, adjusted: {}", figure(self.r_squared, 4), figure(self.adj_r_squared, 4))?;
+        writeln!(
+            f,
+            "F({df_model}, {df_inference}): {}, p: {}",
+            figure(self.f_statistic, 4),
+            probability(self.f_p_value)
+        )?;
+        writeln!(
+            f,
+            "Log-likelihood: {}, AIC: {}, BIC: {}",
+            fixed(self.log_likelihood),
+            fixed(self.aic),
+            fixed(self.bic)
+        )?;
+        writeln!(f, "Correct digits: {digits:.1}, in {precision} precision on {}", self.device.name)?;
+        self.notes.iter().try_for_each(|note| writeln!(f, "{}", printable(note)))?;
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {}", printable(warning)))
+    }
+}

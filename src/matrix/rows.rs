@@ -1,0 +1,46 @@
+//! Observations: X and y, with their weights and clusters.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::Matrix;
+
+/// Some or all of the rows of a problem. Cloning it copies no values.
+///
+/// The shapes are checked when it is used.
+#[derive(Clone, Debug)]
+pub struct Rows<'a> {
+    pub(super) x: Matrix<'a>,
+    pub(super) y: Matrix<'a>,
+    pub(super) weights: Option<Matrix<'a>>,
+    pub(super) clusters: Vec<Arc<Cow<'a, [u64]>>>,
+}
+
+impl<'a> Rows<'a> {
+    /// The rows of X, and the response for each.
+    pub fn new(x: &Matrix<'a>, y: &Matrix<'a>) -> Self {
+        Self { x: x.clone(), y: y.clone(), weights: None, clusters: Vec::new() }
+    }
+
+    /// An analytic weight for each row, in host memory: the fit minimises Σwe².
+    ///
+    /// A row whose weight is zero is dropped and counted, but must still be finite. A negative weight is an error.
+    #[must_use]
+    pub fn weights(mut self, weights: &Matrix<'a>) -> Self {
+        self.weights = Some(weights.clone());
+        self
+    }
+
+    /// A label for each row, for [`Covariance::Cluster`](crate::Covariance::Cluster). Call it twice for two-way clusters.
+    ///
+    /// Rows with equal labels are one cluster, in whatever order and chunks they come.
+    #[must_use]
+    pub fn cluster(mut self, labels: impl Into<Cow<'a, [u64]>>) -> Self {
+        self.clusters.push(Arc::new(labels.into()));
+        self
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.x.rows() == 0 && self.y.rows() == 0
+    }
+}

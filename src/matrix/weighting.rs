@@ -1,0 +1,81 @@
+//! The rows' weights, checked and scaled.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::Matrix;
+use crate::{Error, Result};
+
+/// Rows summed by one task, so that the sums do not depend on the number of threads.
+const PIECE: usize = 1 << 16;
+
+#[derive(Clone)]
+pub struct Weighting<'a> {
+    values: Matrix<'a>,
+    /// The power of two that takes the largest weight into [1, 2).
+    pub scale: f64,
+    /// The sum of the scaled weights.
+    pub total: f64,
+    /// How many are not zero, and the sum of their logarithms before scaling.
+    pub positive: u64,
+    pub log_sum: f64,
+}
+
+impl<'a> Weighting<'a> {
+    pub fn new(values: &Matrix<'a>, first_row: u64) -> Result<Self> {
+        let view = values.host().ok_or(Error::Buffer { reason: "weights must be in host memory" })?;
+        let pieces =
+            || (0..values.rows().div_ceil(PIECE)).map(|index| index * PIECE..values.rows().min((index + 1) * PIECE));
+        let each = |scan: &(dyn Fn(Range<usize>) -> Result<[f64; 3]> + Sync)| -> Result<Vec<[f64; 3]>> {
+            let found: Vec<_> = pieces().collect::<Vec<_>>().into_par_iter().map(scan).collect();
+            found.into_iter().collect()
+        };
+        let checked = each(&|mut rows| {
+            rows.try_fold([0.0f64; 3], |[largest, positive, log_sum], row| match view.get(row, 0) {
+                weight if !weight.is_finite() => {
+                    Err(Error::NotFinite { row: first_row + row as u64, column: "the weight".to_owned() })
+                }
+                weight if weight < 0.0 => Err(Error::NegativeWeight { row: first_row + row as u64, weight }),
+                0.0 => Ok([largest, positive, log_sum]),
+                weight => Ok([largest.max(weight), positive + 1.0, log_sum + weight.ln()]),
+            })
+        })?;
+        let largest = checked.iter().map(|found| found[0]).fold(f64::MIN_POSITIVE, f64::max);
+        let scale = f64::from_bits((2046 - (largest.to_bits() >> 52)).max(1) << 52);
+        let totals = each(&|rows| Ok([rows.map(|row| view.get(row, 0) * scale).sum(), 0.0, 0.0]))?;
+        let sum = |found: &[[f64; 3]], index: usize| found.iter().map(|found| found[index]).sum::<f64>();
+        Ok(Self {
+            values: values.clone(),
+            scale,
+            total: sum(&totals, 0),
+            positive: sum(&checked, 1) as u64,
+            log_sum: sum(&checked, 2),
+        })
+    }
+
+    pub fn view(&self) -> WeightView<'_> {
+        WeightView { values: self.values.host().expect("checked on entry"), scale: self.scale }
+    }
+
+    pub fn part(&self, rows: Range<usize>) -> Result<Self> {
+        Self::new(&self.values.part(rows), 0)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct WeightView<'a> {
+    values: super::HostView<'a>,
+    scale: f64,
+}
+
+impl WeightView<'_> {
+    /// The scaled weight.
+    pub fn get(&self, row: usize) -> f64 {
+        self.values.get(row, 0) * self.scale
+    }
+
+    pub fn is_zero(&self, row: usize) -> bool {
+        self.values.get(row, 0) == 0.0
+    }
+}

@@ -1,0 +1,105 @@
+//! Moments that can be merged: ZᵀWZ of any number of chunks, on the host in two f64.
+
+use super::frame::unit_scale;
+use super::{Arithmetic, Frame, Moments, ONES, Rounding, Symmetric, Wide, Y};
+use crate::kernel::Number;
+use crate::matrix::Tally;
+
+#[derive(Clone, Debug)]
+pub struct Pooled {
+    pub sums: Symmetric,
+    pub frame: Frame,
+    pub tally: Tally,
+    /// The coarsest product type of any chunk, and the largest of their errors.
+    pub product: Number,
+    pub rounding: Rounding,
+    pub chunks: u64,
+    /// By slot: the chunks' sums of squares, each about its own centre. Their errors are relative to these.
+    pub own_squares: Vec<f64>,
+}
+
+impl Pooled {
+    pub fn new(moments: Moments, mut sums: Symmetric) -> Self {
+        sums.lo.resize(sums.hi.len(), 0.0);
+        let own_squares = moments.squares.iter().map(|square| square.hi).collect();
+        let Moments { frame, tally, arithmetic, rounding, .. } = moments;
+        Self { sums, frame, tally, product: arithmetic.product, rounding, chunks: 1, own_squares }
+    }
+
+    /// Adds the rows of `other`, which must have the same columns. Both move to a frame that suits all the rows.
+    pub fn merge(&mut self, mut other: Self) {
+        let tally = self.tally.merge(other.tally);
+        let frame = common_frame([self, &other], tally);
+        self.rebase(&frame, tally.weight_scale);
+        other.rebase(&frame, tally.weight_scale);
+        for index in 0..self.sums.hi.len() {
+            self.sums.set_at(index, self.sums.at(index) + other.sums.at(index));
+        }
+        self.own_squares.iter_mut().zip(&other.own_squares).for_each(|(sum, more)| *sum += more);
+        (self.frame, self.tally, self.chunks) = (frame, tally, self.chunks + other.chunks);
+        (self.product, self.rounding) = (self.product.min(other.product), self.rounding.max(other.rounding));
+    }
+
+    /// A value z becomes ratio · z + shift, where both are exact.
+    fn rebase(&mut self, frame: &Frame, weight_scale: f64) {
+        let slots = 0..self.sums.order;
+        let weight = weight_scale / self.tally.weight_scale;
+        let ratios: Vec<f64> = slots.clone().map(|slot| frame.scales[slot] / self.frame.scales[slot]).collect();
+        let shift = |slot: usize| Wide::from_sum(ratios[slot] * self.frame.centres[slot], -frame.centres[slot]);
+        let shifts: Vec<Wide> = slots.clone().map(shift).collect();
+        let scaled: Vec<Wide> =
+            slots.clone().map(|slot| self.sums.get(ONES, slot).scaled(weight).scaled(ratios[slot])).collect();
+        let totals: Vec<Wide> =
+            slots.clone().map(|slot| scaled[slot].add_product(shifts[slot], scaled[ONES])).collect();
+        for i in slots {
+            for (j, index) in (i..).zip(self.sums.row(i)) {
+                let entry = self.sums.at(index).scaled(weight).scaled(ratios[i]).scaled(ratios[j]);
+                self.sums.set_at(index, entry.add_product(shifts[j], scaled[i]).add_product(shifts[i], totals[j]));
+            }
+            self.own_squares[i] = self.own_squares[i] * weight * ratios[i] * ratios[i];
+        }
+    }
+
+    /// The weighted mean of a column and its spread about that, in the data's units. Without an intercept the mean is zero.
+    fn location(&self, slot: usize) -> (f64, f64) {
+        let mass = self.sums.get(ONES, ONES);
+        let mean = if self.tally.intercept { self.sums.get(ONES, slot) / mass } else { Wide::ZERO };
+        let variance = self.sums.get(slot, slot) / mass - mean * mean;
+        let scale = self.frame.scales[slot];
+        ((self.frame.centres[slot] + mean.hi) / scale, variance.hi.max(0.0).sqrt() / scale)
+    }
+
+    /// What a sweep in `arithmetic` starts from.
+    pub fn moments(&self, arithmetic: Arithmetic) -> Moments {
+        let slots = self.sums.order;
+        let growth = (0..slots).map(|slot| self.own_squares[slot] / self.sums.get(slot, slot).hi).fold(1.0, f64::max);
+        let merging = Rounding::new(Arithmetic::uniform(Number::F64x2), 0, 4 * self.chunks as usize, 0);
+        let sweeping = Rounding::new(Arithmetic::uniform(arithmetic.wide), 0, 1, slots);
+        let rounding = self.rounding.times(growth).max(merging).max(sweeping);
+        Moments::new(self.tally, self.frame.clone(), arithmetic, rounding, |i, j| self.sums.get(i, j))
+    }
+}
+
+/// Centred on the means of all the rows, and scaled by their spread. A column that is constant throughout stays exactly zero.
+fn common_frame(parts: [&Pooled; 2], tally: Tally) -> Frame {
+    let masses = parts.map(|part| part.sums.get(ONES, ONES).hi * (tally.weight_scale / part.tally.weight_scale));
+    let [first, second] = masses.map(|mass| mass / (masses[0] + masses[1]));
+    let stored = tally.stored.max(tally.y_stored);
+    let mut frame = parts[0].frame.clone();
+    for slot in ONES..frame.scales.len() {
+        frame.ties[slot] = first * frame.ties[slot] + second * parts[1].frame.ties[slot];
+    }
+    for slot in Y..frame.scales.len() {
+        let [(mean_a, spread_a), (mean_b, spread_b)] = parts.map(|part| part.location(slot));
+        // Halved, so that it cannot overflow.
+        let half_gap = 0.5 * mean_b - 0.5 * mean_a;
+        let mean = if first >= second { mean_a + half_gap * (2.0 * second) } else { mean_b - half_gap * (2.0 * first) };
+        let within = (spread_a * first.sqrt()).hypot(spread_b * second.sqrt());
+        let spread = within.hypot(half_gap * (2.0 * (first * second).sqrt()));
+        // Nothing finer than the rounding of the mean can be told apart, and a finer scale could overflow it.
+        let size = if spread > 0.0 { spread.max(1e-18 * mean.abs()) } else { mean.abs() };
+        frame.scales[slot] = if size > 0.0 { unit_scale(size, stored) } else { 1.0 };
+        frame.set_centre(slot, mean * frame.scales[slot], (spread > 0.0).then_some(0.125), stored);
+    }
+    frame
+}
