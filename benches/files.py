@@ -114,9 +114,12 @@ def report(binary: str, path: Path) -> str:
         "olsgpu on ten times the rows": check(run(ours(tenfold(path))), plain),
     }
     lines = (
-        f"| {name} | {r.seconds:.2f} | {r.seconds / plain.seconds:.2f}× | {r.megabytes:,.0f} |" for name, r in rows.items()
+        f"| {name} | {r.seconds:.2f} | {r.seconds / plain.seconds:.2f}× | {r.megabytes:,.0f} |"
+        for name, r in rows.items()
     )
-    heading = f"## {path.suffix[1:].replace('csv', 'CSV').replace('parquet', 'Parquet')}, {path.stat().st_size / 1e9:.2f} GB"
+    heading = (
+        f"## {path.suffix[1:].replace('csv', 'CSV').replace('parquet', 'Parquet')}, {path.stat().st_size / 1e9:.2f} GB"
+    )
     return "\n".join([heading, "", "| | seconds | of ours | peak MB |", "| --- | --- | --- | --- |", *lines])
 
 

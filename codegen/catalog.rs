@@ -40,6 +40,7 @@ const PROBE: Template = template("probe", "probe", probe::probe, &[]);
 const REGISTERS: Template = template("gram/registers", "gram", gram::registers, GRID);
 const TILES: Template =
     template("gram/tiles", "gram", gram::tiles, &[32, 64, 96, 128, 160, 192, 256, 288, 384, 544, 1024]);
+const COOPERATIVE: Template = template("gram/cooperative", "gram", gram::cooperative, &[]);
 const REDUCE: Template = template("reduce", "reduce", reduce::reduce, GRID);
 const WHOLE: Template = template("invert/whole", "invert", invert::whole, &[128, 256, 512, 1024]);
 const PANEL: Template = template("invert/panel", "invert_panel", invert::panel, &[96, 128, 256, 512, 1024]);
@@ -57,24 +58,32 @@ const ENTRIES: &[Entry] = &[
     (PROBE,     SINGLE,  &[ANY],                     &[256]),
     (PROBE,     DOUBLE,  &[ANY],                     &[256]),
 
+    (COOPERATIVE, SINGLE, &[32],                     &[64, 32]),
+    (COOPERATIVE, SINGLE, &[48],                     &[128]),
+    (COOPERATIVE, SINGLE, &[64],                     &[128, 96]),
+    (COOPERATIVE, SINGLE, &[96],                     &[192]),
+    (COOPERATIVE, SINGLE, &[128],                    &[352, 160]),
+    (COOPERATIVE, SINGLE, &[192],                    &[352, 224]),
+    (COOPERATIVE, SINGLE, &[256],                    &[384]),
+    (COOPERATIVE, SINGLE, &[ANY],                    &[512, 128]),
     (REGISTERS, SINGLE,  &[4, 8, 16],                &[64, 128, 256]),
     (REGISTERS, SINGLE,  &[12],                      &[128, 64, 256]),
     (TILES,     SINGLE,  &[24, 32],                  &[128, 64, 192]),
     (TILES,     SINGLE,  &[48, 64],                  &[128, 96, 192]),
-    (TILES,     SINGLE,  &[96],                      &[96, 160, 256]),
+    (TILES,     SINGLE,  &[96],                      &[96, 160]),
     (TILES,     SINGLE,  &[128],                     &[160, 288, 96]),
-    (TILES,     SINGLE,  &[192],                     &[320, 160, 128]),
+    (TILES,     SINGLE,  &[192],                     &[320, 160]),
     (TILES,     SINGLE,  &[256],                     &[192, 288, 128]),
-    (TILES,     SINGLE,  &[ANY],                     &[256, 160, 64]),
+    (TILES,     SINGLE,  &[ANY],                     &[256, 64]),
     (REGISTERS, DOUBLE,  &[4],                       &[128, 64, 256]),
     (REGISTERS, DOUBLE,  &[8],                       &[64, 128, 256]),
-    (TILES,     DOUBLE,  &[16, 24, 48],              &[64, 128, 192]),
-    (TILES,     DOUBLE,  &[32, 64],                  &[128, 64, 192]),
+    (TILES,     DOUBLE,  &[16, 24, 48],              &[64, 128]),
+    (TILES,     DOUBLE,  &[32, 64],                  &[128, 64]),
     (TILES,     DOUBLE,  &[96],                      &[256, 96, 160]),
     (TILES,     DOUBLE,  &[128],                     &[160, 96, 64]),
     (TILES,     DOUBLE,  &[192],                     &[96, 160, 192]),
     (TILES,     DOUBLE,  &[256],                     &[192, 128, 96]),
-    (TILES,     DOUBLE,  &[ANY],                     &[256, 64, 160]),
+    (TILES,     DOUBLE,  &[ANY],                     &[256, 64]),
     (REGISTERS, WIDENED, &[4, 8],                    &[64]),
     (TILES,     WIDENED, &[16, 32, 64, 128],         &[128]),
     (TILES,     WIDENED, &[ANY],                     &[64]),
@@ -96,8 +105,10 @@ const ENTRIES: &[Entry] = &[
     (UPDATE,    &[(F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[64]),
 
     (FUSED,     WIDENED, &[4],                       &[256, 64, 128]),
-    (FUSED,     WIDENED, &[8, 16, 32, 64, 128, 256, ANY], &[128, 64, 256]),
-    (FUSED,     DOUBLE,  &[4, 16, 32, 64, 128, 256], &[64, 128, 256]),
+    (FUSED,     WIDENED, &[8, ANY],                  &[128, 64, 256]),
+    (FUSED,     WIDENED, &[16, 32, 64, 128, 256],    &[64, 32, 128]),
+    (FUSED,     WIDENED, &[1024],                    &[128, 256]),
+    (FUSED,     DOUBLE,  &[4, 16, 32, 64, 128, 256], &[64, 128, 32]),
     (FUSED,     DOUBLE,  &[8, ANY],                  &[128, 64, 256]),
     (FUSED,     PAIRED,  &[8, 64, ANY],              &[64]),
     (EXPLICIT,  SINGLE,  &[4, 16, 32, ANY],          &[64, 128, 256]),
@@ -123,6 +134,11 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// Whether it needs f16 and cooperative matrices.
+    pub fn is_cooperative(&self) -> bool {
+        self.file == COOPERATIVE.file
+    }
+
     pub fn path(&self) -> String {
         format!("{}.wgsl.tera", self.file)
     }

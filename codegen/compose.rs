@@ -38,6 +38,13 @@ impl Composers {
             .validate(&module)
             .map_err(|error| format!("{error:?}"))?;
         let text = write_string(&module, &info, WriterFlags::empty()).map_err(|error| error.to_string())?;
+        // See the loads in templates/gram/cooperative.wgsl.tera.
+        let moves_matrix = |line: &&str| line.contains("coopLoad") || line.contains("coopStore");
+        if let Some(line) =
+            text.lines().filter(moves_matrix).find(|line| !(line.contains("[at") && line.contains("]), stride")))
+        {
+            return Err(format!("naga_oil has mixed up the operands of `{}`", line.trim()));
+        }
         // naga 31 wants a directive that naga 30 does not write.
         let directive = if spec.number.uses_f64() { "enable wgpu_f64;\n\n" } else { "" };
         // Indentation is a fifth of the text, and all of it is embedded.
@@ -46,7 +53,7 @@ impl Composers {
 }
 
 fn composer(sources: &Sources, number: &str) -> Result<Composer, Failure> {
-    let mut composer = Composer::default().with_capabilities(Capabilities::FLOAT64 | Capabilities::SHADER_INT64);
+    let mut composer = Composer::default().with_capabilities(Capabilities::all());
     for (file, name) in [(number, "number")].into_iter().chain(MODULES.map(|name| (name, name))) {
         let path = format!("lib/{file}.wgsl");
         let source = sources.0.get(&path).ok_or_else(|| Failure(format!("templates/{path} is missing")))?;

@@ -1,6 +1,6 @@
 //! Writes the Rust that embeds the variants and mirrors their interfaces.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::axes::fingerprint;
 use super::reflect::{Binding, Kind, Struct};
@@ -32,7 +32,7 @@ fn entry(Built { spec, name, reflection, .. }: &Built) -> String {
         .collect();
     format!(
         "Variant {{ name: {name:?}, kernel: Kernel::{}, input: Number::{:?}, number: Number::{:?}, k_bucket: {}, \
-         workgroup_size: {}, workgroup_bytes: {}, tiling: {:?}, bindings: &[{}], \
+         workgroup_size: {}, workgroup_bytes: {}, cooperative: {}, tiling: {:?}, bindings: &[{}], \
          wgsl: include_str!(concat!(env!(\"OUT_DIR\"), \"/{name}.wgsl\")) }},\n",
         camel_case(spec.kernel),
         spec.input,
@@ -40,6 +40,7 @@ fn entry(Built { spec, name, reflection, .. }: &Built) -> String {
         spec.k_bucket,
         reflection.workgroup_size,
         reflection.workgroup_bytes,
+        spec.is_cooperative(),
         spec.shape.tiling,
         bindings.join(", "),
     )
@@ -49,11 +50,9 @@ fn entry(Built { spec, name, reflection, .. }: &Built) -> String {
 pub fn interfaces(built: &[Built]) -> Result<String, Failure> {
     let mut kernels: BTreeMap<&str, BTreeMap<u32, &Binding>> = BTreeMap::new();
     let mut shared: BTreeMap<&str, &Struct> = BTreeMap::new();
-    let mut switches: BTreeMap<&str, &[String]> = BTreeMap::new();
+    let mut switches: BTreeMap<&str, BTreeSet<&String>> = BTreeMap::new();
     for variant in built {
-        if *switches.entry(variant.spec.kernel).or_insert(&variant.reflection.switches) != variant.reflection.switches {
-            return Err(Failure(format!("the overrides of {} differ from the other variants'", variant.name)));
-        }
+        switches.entry(variant.spec.kernel).or_default().extend(&variant.reflection.switches);
         let known = kernels.entry(variant.spec.kernel).or_default();
         for binding in variant.reflection.bindings.iter().filter(|binding| binding.kind != Kind::Zeros) {
             if *known.entry(binding.index).or_insert(binding) != binding {
@@ -75,7 +74,7 @@ pub fn interfaces(built: &[Built]) -> Result<String, Failure> {
     let hashes: Vec<u8> = built.iter().flat_map(|variant| fingerprint(variant.wgsl.as_bytes()).to_le_bytes()).collect();
     code += &format!("pub const SHADER_HASH: u64 = {};\n", fingerprint(&hashes));
     code.extend(shared.values().map(|uniform| pod(uniform)));
-    code.extend(kernels.iter().map(|(kernel, bindings)| module(kernel, bindings, switches[kernel])));
+    code.extend(kernels.iter().map(|(kernel, bindings)| module(kernel, bindings, &switches[kernel])));
     Ok(code)
 }
 
@@ -93,7 +92,7 @@ fn pod(Struct { name, fields }: &Struct) -> String {
     )
 }
 
-fn module(kernel: &str, bindings: &BTreeMap<u32, &Binding>, switches: &[String]) -> String {
+fn module(kernel: &str, bindings: &BTreeMap<u32, &Binding>, switches: &BTreeSet<&String>) -> String {
     let (mut params, mut fields, mut arms) = (String::new(), String::new(), String::new());
     for Binding { name, index, kind } in bindings.values().copied() {
         let (rust, value) = match kind {

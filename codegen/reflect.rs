@@ -42,6 +42,7 @@ pub fn reflect(spec: &Spec, wgsl: &str) -> Result<Reflection, String> {
     let mut capabilities = Capabilities::empty();
     capabilities.set(Capabilities::FLOAT64, spec.number.uses_f64());
     capabilities.set(Capabilities::SHADER_INT64, spec.number == Number::F64x2);
+    capabilities.set(Capabilities::SHADER_FLOAT16 | Capabilities::COOPERATIVE_MATRIX, spec.is_cooperative());
     let info = Validator::new(ValidationFlags::all(), capabilities)
         .validate(&module)
         .map_err(|error| error.emit_to_string(wgsl))?;

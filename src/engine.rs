@@ -94,8 +94,8 @@ impl Engine {
 
     /// An engine on the caller's own device, whose buffers it can then fit in place.
     ///
-    /// It uses `SHADER_F64`, `SHADER_INT64`, `TIMESTAMP_QUERY` and `PIPELINE_CACHE` if the device has them,
-    /// and leaves the device's error handlers alone.
+    /// It uses `SHADER_F64`, `SHADER_INT64`, `TIMESTAMP_QUERY` and `PIPELINE_CACHE` if the device has them, and on
+    /// NVIDIA cards `SHADER_F16` with `EXPERIMENTAL_COOPERATIVE_MATRIX`. It leaves the device's error handlers alone.
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
         Self::on(Gpu::new(device.clone(), queue.clone()))
     }

@@ -10,7 +10,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from results import WIDTHS, Results
 
 STAGES = {
-    "gram, f32": ("gram_registers_f32_", "gram_tiles_f32_"),
+    "gram, f32": ("gram_registers_f32_", "gram_tiles_f32_", "gram_cooperative_"),
     "gram, f64": ("gram_registers_f64_", "gram_tiles_f64_"),
     "reduce, f32 into f64": ("reduce_f32_to_f64_",),
     "invert, f64": ("invert_",),

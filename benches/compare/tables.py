@@ -54,7 +54,12 @@ def harder(results: Results) -> str:
         fit = results.row(case, k)
         return [label, k, float(fit["ms"]), fit["precision"], fit["claimed"]]
 
-    cases = {"close-fit": "f32, R² = 0.999, a third of β zero", "extended": "f64, in extended precision", "widest": "f32"}
+    cases = {
+        "close-fit": "f32, R² = 0.999, a third of β zero",
+        "extended": "f64, two columns within 10⁻⁷",
+        "robust": "f32, HC1 errors",
+        "widest": "f32",
+    }
     rows = (row(case, label, k) for case, label in cases.items() for k in results.widths(case))
     return table(["problem", "k", "olsgpu", "precision", "digits claimed"], rows)
 
@@ -77,14 +82,20 @@ def inverse(results: Results) -> str:
     return table(["k", "olsgpu", "our kernels", "`torch.linalg.inv`", "speed-up"], map(row, results.widths("inverse")))
 
 
+def bucket(family: str) -> str:
+    """The two gram templates that have the same bucket compete for it."""
+    return family.replace("gram_cooperative", "gram_tiles")
+
+
 def sweep(results: Results) -> str:
     rows: list[list[Cell]] = []
     for family, timings in results.families().items():
-        best = min(float(row["ms"]) for row in timings)
-        default = next(float(row["ms"]) for row in timings if row["chosen"] == "true")
+        rivals = [row for row in results.sweep if bucket(row["family"]) == bucket(family)]
+        best = min(float(row["ms"]) for row in rivals)
+        default = next((float(row["ms"]) for row in timings if row["chosen"] == "true"), None)
         marks = ["**" if row["chosen"] == "true" else "" for row in timings]
         sizes = (f"{m}{row['workgroup']}: {float(row['ms']):.3f}{m}" for row, m in zip(timings, marks, strict=True))
-        rows.append([f"`{family}`", timings[0]["k"], ", ".join(sizes), f"{default / best - 1:.0%}"])
+        rows.append([f"`{family}`", timings[0]["k"], ", ".join(sizes), f"{default / best - 1:.0%}" if default else ""])
     return table(["variants", "k", "workgroup size: ms, the default in bold", "default over the best"], rows)
 
 

@@ -15,7 +15,7 @@ pub fn run() {
     let fit = || {
         std::thread::sleep(Duration::from_secs(1));
         let (ms, fit) = milliseconds(|| engine.fit(&x, &y, &Options::default()).unwrap());
-        problem.agreement(&fit);
+        crate::problem::agreement(&problem.reference, &fit);
         ms
     };
     println!("open\tfirst\tidle\n{open:.1}\t{:.1}\t{:.2}", fit(), fit());

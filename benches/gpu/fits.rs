@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use olsgpu::{Device, Engine, KernelRun, Matrix, Options, Precision};
+use olsgpu::{Covariance, Device, Engine, Fit, KernelRun, Matrix, Options, Precision};
 
-use crate::problem::{Pool, Problem, Shape};
+use crate::problem::{Pool, Problem, Shape, agreement};
 use crate::{argument, median, milliseconds, wanted};
 
 const WIDTHS: [usize; 8] = [4, 8, 16, 32, 64, 128, 256, 1024];
@@ -18,11 +18,11 @@ fn kernel_times(kernels: &[KernelRun]) -> String {
     times.join(" ")
 }
 
-fn time(case: &str, engine: &Engine, (x, y): &(Matrix, Matrix), options: Options, problem: &Problem) {
-    let repeats = if case.starts_with("host") || case.starts_with("cpu") || case == "widest" { 5 } else { 21 };
+fn time(case: &str, engine: &Engine, (x, y): &(Matrix, Matrix), options: Options, reference: &Fit) {
+    let repeats = if ["host", "cpu", "widest", "robust"].iter().any(|slow| case.starts_with(slow)) { 5 } else { 21 };
     let ms = median(repeats, || milliseconds(|| engine.fit(x, y, &options).unwrap()).0);
     let fit = engine.fit(x, y, &options.profile(true)).unwrap();
-    let agreed = problem.agreement(&fit);
+    let agreed = agreement(reference, &fit);
     println!(
         "{case}\t{}\t{ms:.3}\t{}\t{:.1}\t{agreed:.1}\t{}",
         x.columns(),
@@ -55,7 +55,7 @@ fn time_inverse(engine: &Engine, problem: &Problem) {
 /// Eight copies of the rows have the same coefficients. A new engine, so that its memory is this fit's alone.
 fn time_eightfold(problem: &Problem) {
     let engine = Engine::new(Device::Gpu).unwrap();
-    time("host-8x", &engine, &problem.repeated(8), Options::default(), problem);
+    time("host-8x", &engine, &problem.repeated(8), Options::default(), &problem.reference);
     let report =
         engine.wgpu().unwrap().0.generate_allocator_report().expect("this back end does not report its memory");
     println!("host-8x-MiB\t{}\t{}\t\t\t\t", problem.shape.columns, report.total_reserved_bytes >> 20);
@@ -70,17 +70,25 @@ pub fn run() {
     for columns in WIDTHS {
         let problem = pool.problem(Shape { columns, ..Shape::default() });
         dump.iter().for_each(|folder| problem.dump(folder));
-        let cases: [Case; 8] = [
-            ("resident-f32", true, &|case| time(case, &gpu, &problem.resident(false), auto(), &problem)),
-            ("resident-f64", true, &|case| time(case, &gpu, &problem.resident(true), auto(), &problem)),
+        let cases: [Case; 9] = [
+            ("resident-f32", true, &|case| time(case, &gpu, &problem.resident(false), auto(), &problem.reference)),
+            ("resident-f64", true, &|case| time(case, &gpu, &problem.resident(true), auto(), &problem.reference)),
             ("extended", [8, 32].contains(&columns), &|case| {
-                time(case, &gpu, &problem.resident(true), auto().precision(Precision::Extended), &problem)
+                let (data, reference) = problem.nearly_collinear();
+                time(case, &gpu, &data, auto(), &reference)
+            }),
+            ("robust", columns == 32, &|case| {
+                time(case, &gpu, &problem.resident(false), auto().covariance(Covariance::Hc1), &problem.reference)
             }),
             ("inverse", [64, 1024].contains(&columns), &|_| time_inverse(&gpu, &problem)),
-            ("host-f32", true, &|case| time(case, &gpu, &problem.host(false), auto(), &problem)),
+            ("host-f32", true, &|case| time(case, &gpu, &problem.host(false), auto(), &problem.reference)),
             ("host-8x", columns == 32, &|_| time_eightfold(&problem)),
-            ("cpu-f32", (8..=256).contains(&columns), &|case| time(case, &cpu, &problem.host(false), auto(), &problem)),
-            ("cpu-f64", (8..=256).contains(&columns), &|case| time(case, &cpu, &problem.host(true), auto(), &problem)),
+            ("cpu-f32", (8..=256).contains(&columns), &|case| {
+                time(case, &cpu, &problem.host(false), auto(), &problem.reference)
+            }),
+            ("cpu-f64", (8..=256).contains(&columns), &|case| {
+                time(case, &cpu, &problem.host(true), auto(), &problem.reference)
+            }),
         ];
         cases.iter().filter(|(case, applies, _)| *applies && wanted(case)).for_each(|(case, _, run)| run(case));
     }
@@ -93,7 +101,7 @@ pub fn run() {
     for (case, widths, shape) in others.into_iter().filter(|other| wanted(other.0)) {
         for &columns in widths {
             let problem = pool.problem(Shape { columns, ..shape });
-            time(case, &gpu, &problem.resident(false), auto(), &problem);
+            time(case, &gpu, &problem.resident(false), auto(), &problem.reference);
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! `cargo bench --bench gpu -- sweep|fits|ceilings|cold [--only TEXT,TEXT] [--log-values 28] [--dump DIR]`
 //!
-//! benches/compare.py runs them beside the peers.
+//! benches/compare runs them beside the peers.
 
 mod ceilings;
 mod cold;

@@ -133,18 +133,15 @@ impl Problem<'_> {
         self.shape.matrices(self.x.narrow.repeat(times).into(), self.y.narrow.repeat(times).into())
     }
 
-    /// Digits in which the worst coefficient agrees with the reference. Panics if the fit overstates its own.
-    pub fn agreement(&self, fit: &Fit) -> f64 {
-        let expected = self.reference.coefficients().iter().zip(self.reference.std_errors());
-        let errors =
-            expected.zip(fit.coefficients()).map(|((want, se), got)| (got - want).abs() / want.abs().max(se.unwrap()));
-        let digits = -errors.max_by(f64::total_cmp).unwrap().log10();
-        assert_eq!(fit.warnings(), []);
-        assert!(
-            digits >= fit.digits().min(self.reference.digits()) - 1.0,
-            "only {digits:.1} digits agree with the CPU's f64 fit"
-        );
-        digits.min(15.0)
+    /// In f64 on the device, with the second column within 10⁻⁷ of the first, and the CPU engine's fit of that.
+    pub fn nearly_collinear(&self) -> ((Matrix<'static>, Matrix<'static>), Fit) {
+        let mut x = self.x.wide().to_vec();
+        x.par_chunks_mut(self.shape.columns).for_each(|row| row[1] = row[0] + 1e-7 * row[1]);
+        let resident = Values::f64_buffer(&upload(self.x.engine, bytemuck::cast_slice(&x)));
+        let (x, y) = self.shape.matrices(x.into(), self.y.host(true));
+        let reference =
+            Engine::new(Device::Cpu).unwrap().fit(&x, &y, &Options::default().precision(Precision::Extended));
+        (self.shape.matrices(resident, self.y.resident(true)), reference.unwrap())
     }
 
     /// Writes X, y, and the reference's coefficients and standard errors, for the peers.
@@ -158,4 +155,15 @@ impl Problem<'_> {
             self.reference.coefficients().iter().copied().chain(self.reference.std_errors().iter().flatten().copied());
         write(&format!("answer{}", self.shape.columns), bytemuck::cast_slice(&figures.collect::<Vec<_>>()));
     }
+}
+
+/// Digits in which the worst coefficient agrees with the reference. Panics if the fit overstates its own.
+pub fn agreement(reference: &Fit, fit: &Fit) -> f64 {
+    let expected = reference.coefficients().iter().zip(reference.std_errors());
+    let errors =
+        expected.zip(fit.coefficients()).map(|((want, se), got)| (got - want).abs() / want.abs().max(se.unwrap()));
+    let digits = -errors.max_by(f64::total_cmp).unwrap().log10();
+    assert_eq!(fit.warnings(), []);
+    assert!(digits >= fit.digits().min(reference.digits()) - 1.0, "only {digits:.1} digits agree with the CPU's fit");
+    digits.min(15.0)
 }

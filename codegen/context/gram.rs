@@ -1,4 +1,4 @@
-//! Contexts of the two gram templates.
+//! Contexts of the three gram templates.
 
 use serde::Serialize;
 
@@ -23,6 +23,7 @@ pub fn registers(point: Point) -> Shape {
         columns: k_bucket,
         depth: rows,
         fold: 16,
+        blocked: false,
         tiles: 1,
         edge: k_bucket,
         flushes: false,
@@ -107,6 +108,7 @@ pub fn tiles(point: Point) -> Shape {
         columns: 4 * edge * side,
         depth: depth.max(fetches),
         fold: slices.max(lines),
+        blocked,
         tiles: tiles / members,
         edge: 4 * edge * style.cluster,
         flushes: true,
@@ -117,4 +119,48 @@ pub fn tiles(point: Point) -> Shape {
         tiling,
         &Tiles { style, blocked, parts, quads, pitch, spread, tiles, slices, depth, unroll, lines, fetches, capacity },
     )
+}
+
+/// The side of a cooperative matrix, and the invocations that hold one.
+const SIDE: u32 = 16;
+const SUBGROUP: u32 = 32;
+
+#[derive(Serialize)]
+struct Cooperative {
+    blocked: bool,
+    side: u32,
+    subgroup: u32,
+    tiles: u32,
+    quads: u32,
+    step: u32,
+    lines: u32,
+    fetches: u32,
+    held: u32,
+    capacity: u32,
+}
+
+pub fn cooperative(point: Point) -> Shape {
+    let (blocked, size, tile, step) = (point.blocked(), point.size, 2 * SIDE, 2 * SIDE);
+    // In tiles: the side of a panel, or of the whole triangle.
+    let edge = if blocked { (size / SUBGROUP).isqrt() } else { point.k_bucket.div_ceil(tile) };
+    let (tiles, quads) = match blocked {
+        true => (edge * edge, edge * tile / 2),
+        false => (triangle(edge).min(size / SUBGROUP), edge * tile / 4),
+    };
+    let (lines, held) = (size / quads, tiles.min(8));
+    let tiling = Tiling {
+        rows: step,
+        columns: edge * tile,
+        depth: 1,
+        // Splitting and truncation can cost a product about 14 roundings, as this many additions could.
+        fold: 192,
+        blocked,
+        tiles,
+        edge: tile,
+        flushes: false,
+    };
+    let (fetches, capacity) = (step.div_ceil(lines), size.max(held * SIDE * SIDE / 4));
+    let context =
+        Cooperative { blocked, side: SIDE, subgroup: SUBGROUP, tiles, quads, step, lines, fetches, held, capacity };
+    Shape::new(size, tiling, &context)
 }

@@ -19,7 +19,8 @@ pub fn fused(point: Point) -> Shape {
     let blocked = point.blocked();
     let quads = if point.number.is_paired() || point.k_bucket == 4 { 1 } else { 2 };
     let lanes = if blocked { point.size } else { point.k_bucket / (4 * quads) };
-    let slots = point.size / lanes;
+    let size = point.size.max(lanes);
+    let slots = size / lanes;
     // Each step of the tree costs a barrier, so the last few sums are simply read by everyone.
     let radix = 8;
     let mut last_width = lanes;
@@ -27,7 +28,7 @@ pub fn fused(point: Point) -> Shape {
         last_width /= radix;
     }
     let tiling = Tiling { rows: 4 * slots, columns: 4 * quads * lanes, depth: 4, fold: 16, ..Tiling::default() };
-    Shape::new(point.size, tiling, &Fused { blocked, quads, lanes, slots, radix, last_width })
+    Shape::new(size, tiling, &Fused { blocked, quads, lanes, slots, radix, last_width })
 }
 
 #[derive(Serialize)]

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use wgpu::{Adapter, Backend, Backends, DeviceType, Features, Instance, InstanceDescriptor, InstanceFlags, Limits};
 
 use super::Gpu;
+use crate::kernel::{COOPERATIVE, NVIDIA};
 use crate::{Error, Result};
 
 /// Every adapter, the best first. `WGPU_BACKEND` narrows the search.
@@ -37,20 +38,20 @@ pub async fn adapters() -> Vec<Adapter> {
 
 /// Opens a device with all that the kernels can use, or with only what WebGPU guarantees.
 pub async fn open(adapter: &Adapter, portable: bool) -> Result<Gpu> {
-    let (required_features, required_limits) = if portable {
-        (Features::empty(), Limits::default().or_worse_values_from(&adapter.limits()))
+    let mut descriptor = wgpu::DeviceDescriptor { label: Some("olsgpu"), ..Default::default() };
+    if portable {
+        descriptor.required_limits = Limits::default().or_worse_values_from(&adapter.limits());
     } else {
-        (
-            adapter.features()
-                & (Features::SHADER_F64
-                    | Features::SHADER_INT64
-                    | Features::TIMESTAMP_QUERY
-                    | Features::PIPELINE_CACHE),
-            adapter.limits(),
-        )
-    };
-    let descriptor =
-        wgpu::DeviceDescriptor { label: Some("olsgpu"), required_features, required_limits, ..Default::default() };
+        let usable =
+            Features::SHADER_F64 | Features::SHADER_INT64 | Features::TIMESTAMP_QUERY | Features::PIPELINE_CACHE;
+        (descriptor.required_features, descriptor.required_limits) = (adapter.features() & usable, adapter.limits());
+        if adapter.get_info().vendor == NVIDIA && adapter.features().contains(COOPERATIVE) {
+            descriptor.required_features |= COOPERATIVE;
+            // SAFETY: wgpu does not yet check a matrix's shape or its loads' bounds. The one template that uses them
+            // has the shape that all these cards support, and loads within workgroup arrays at constant distances.
+            descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+        }
+    }
     let (device, queue) =
         adapter.request_device(&descriptor).await.map_err(|error| Error::Device { message: error.to_string() })?;
     Ok(Gpu::new(device, queue))

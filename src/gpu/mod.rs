@@ -83,7 +83,12 @@ impl Gpu {
             always_check: false,
             tuning: Mutex::new(tuning.unwrap_or_default().into()),
             cache,
-            facts: Facts::new(device.features(), &device.limits(), info.device_type == wgpu::DeviceType::Cpu),
+            facts: Facts::new(
+                device.features(),
+                &device.limits(),
+                info.device_type == wgpu::DeviceType::Cpu,
+                info.vendor,
+            ),
             queue,
             device,
             info,

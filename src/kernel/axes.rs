@@ -54,6 +54,8 @@ pub struct Tiling {
     pub depth: u32,
     /// Additions that gather one sum from the invocations that share it.
     pub fold: u32,
+    /// Whether a gram workgroup takes a pair of panels, each `columns` wide.
+    pub blocked: bool,
     /// Tiles of the triangle that a workgroup owns.
     pub tiles: u32,
     /// Columns along one side of a tile.

@@ -6,7 +6,7 @@ mod tuning;
 
 pub use axes::{MAX_COLUMNS, Number};
 pub(crate) use axes::{Tiling, fingerprint};
-pub(crate) use select::{Facts, Need, select};
+pub(crate) use select::{COOPERATIVE, Facts, NVIDIA, Need, select};
 pub(crate) use tuning::Tuning;
 
 use std::time::Duration;
@@ -25,6 +25,8 @@ pub struct Variant {
     k_bucket: usize,
     workgroup_size: u32,
     workgroup_bytes: u32,
+    /// Whether it runs on the matrix units, and so takes no weights.
+    pub(crate) cooperative: bool,
     pub(crate) tiling: Tiling,
     pub(crate) bindings: &'static [(u32, Access)],
     wgsl: &'static str,

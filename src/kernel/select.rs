@@ -3,11 +3,18 @@
 use super::{Kernel, Number, Tuning, Variant};
 use crate::{Error, Result};
 
+pub const COOPERATIVE: wgpu::Features =
+    wgpu::Features::SHADER_F16.union(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+/// No specification says how matrix units round. Only this vendor's have been measured.
+pub const NVIDIA: u32 = 0x10de;
+
 /// What a device allows, as far as kernels and plans care.
 #[derive(Clone, Debug)]
 pub struct Facts {
     pub f64: bool,
     pub int64: bool,
+    /// 16 × 16 matrices of f16 into f32, in subgroups of 32 consecutive invocations.
+    pub cooperative: bool,
     pub workgroup_size: u32,
     pub workgroup_bytes: u32,
     pub workgroups: u32,
@@ -18,10 +25,11 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn new(features: wgpu::Features, limits: &wgpu::Limits, software: bool) -> Self {
+    pub fn new(features: wgpu::Features, limits: &wgpu::Limits, software: bool, vendor: u32) -> Self {
         Self {
             f64: features.contains(wgpu::Features::SHADER_F64),
             int64: features.contains(wgpu::Features::SHADER_INT64),
+            cooperative: features.contains(COOPERATIVE) && vendor == NVIDIA,
             workgroup_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
             workgroup_bytes: limits.max_compute_workgroup_storage_size,
             workgroups: limits.max_compute_workgroups_per_dimension,
@@ -43,6 +51,8 @@ impl Facts {
     pub fn obstacle(&self, variant: &Variant) -> Option<String> {
         if !self.has(variant.number) {
             Some(format!("the device has no {}", variant.number.name()))
+        } else if variant.cooperative && !self.cooperative {
+            Some("it needs an NVIDIA card opened with f16 and cooperative matrices".to_owned())
         } else if variant.workgroup_size > self.workgroup_size {
             Some(format!("the device allows {} invocations in a workgroup", self.workgroup_size))
         } else if variant.workgroup_bytes > self.workgroup_bytes {
@@ -63,12 +73,14 @@ pub struct Need {
     pub input: Number,
     pub number: Number,
     pub columns: usize,
+    pub weighted: bool,
 }
 
 impl Need {
     /// Whether the variant is for this kernel and these types, whatever its bucket.
     pub fn matches(&self, variant: &Variant) -> bool {
         (variant.kernel, variant.input, variant.number) == (self.kernel, self.input, self.number)
+            && !(self.weighted && variant.cooperative)
     }
 }
 

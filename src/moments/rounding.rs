@@ -66,6 +66,12 @@ impl Rounding {
         Self { scattered: self.scattered * factor, lone: self.lone * factor, tied: self.tied * factor }
     }
 
+    /// With a further error in every value, of this share of the shortest column's length.
+    pub fn quantised(self, share: f64, rows: usize) -> Self {
+        let in_step = share * (rows as f64).sqrt();
+        Self { scattered: self.scattered + 2.0 * share, lone: self.lone + in_step, tied: self.tied + in_step }
+    }
+
     /// A pivot below this share of its diagonal entry could be rounding error alone.
     pub fn pivot(&self) -> f64 {
         8.0 * self.tied

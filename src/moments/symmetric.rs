@@ -26,15 +26,16 @@ pub fn triangle_index(order: usize, i: usize, j: usize) -> usize {
 
 impl Symmetric {
     pub fn zeros(order: usize, extended: bool) -> Self {
+        let mut matrix = Self::unspecified(order, extended);
+        matrix.hi.fill(0.0);
+        matrix
+    }
+
+    /// For a caller that sets every entry.
+    pub fn unspecified(order: usize, extended: bool) -> Self {
         let len = order * (order + 1) / 2;
         let spare = SPARE.try_lock().ok().and_then(|mut spare| spare.take_if(|values| values.len() == len));
-        let hi = spare.map_or_else(
-            || vec![0.0; len],
-            |mut values| {
-                values.fill(0.0);
-                values
-            },
-        );
+        let hi = spare.unwrap_or_else(|| vec![0.0; len]);
         Self { order, hi, lo: vec![0.0; if extended { len } else { 0 }] }
     }
 

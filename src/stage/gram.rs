@@ -7,7 +7,7 @@ use super::reduce::Total;
 use super::{MOST_TURNS, Stages};
 use crate::Result;
 use crate::gpu::Region;
-use crate::kernel::{Kernel, MAX_COLUMNS, Number, Variant, gram};
+use crate::kernel::{Kernel, Need, Number, Variant, gram};
 use crate::matrix::Design;
 use crate::moments::{Arithmetic, Frame, Moments, Pivots, Rounding, Swept, Symmetric, Wide, X};
 
@@ -15,6 +15,9 @@ use crate::moments::{Arithmetic, Frame, Moments, Pivots, Rounding, Swept, Symmet
 const PARTIAL_BYTES: usize = 96 << 20;
 /// The most runs added into one partial, which is itself a running sum in the product type.
 const MOST_RUNS: usize = 96;
+
+/// The error of a framed value that is too small for two f16 to hold in full: half their last place, over the gain.
+const QUANTUM: f64 = 1.0 / (1u64 << 31) as f64;
 
 /// How a variant covers a shape. Scratch memory depends on k and never on n.
 #[derive(Debug)]
@@ -32,7 +35,7 @@ impl Plan {
     pub fn new(variant: &'static Variant, stages: &Stages, columns: usize) -> Self {
         let (facts, workgroups) = (&stages.gpu().facts, stages.workgroups);
         let tiling = variant.tiling;
-        let parts = if variant.k_bucket() == MAX_COLUMNS {
+        let parts = if tiling.blocked {
             triangle(columns.div_ceil(tiling.columns as usize))
         } else {
             triangle(columns.div_ceil(tiling.edge as usize)).div_ceil(tiling.tiles as usize)
@@ -104,7 +107,9 @@ impl Stages<'_> {
     ) -> Result<(Moments, Sums, Option<Swept>)> {
         let (gpu, columns, Arithmetic { product, wide }) = (self.gpu(), design.columns(), arithmetic);
         let mut feed = Feed::new(gpu, design, frame, product).await?;
-        let variant = self.select(Kernel::Gram, feed.input, product, columns)?;
+        let weighted = design.weights.is_some();
+        let variant =
+            self.select_for(Need { kernel: Kernel::Gram, input: feed.input, number: product, columns, weighted })?;
         let plan = Plan::new(variant, self, columns);
         let quads = packed::moment_quads(columns);
         let mut total = Total::new(self, "XᵀX", arithmetic, quads, columns).await?;
@@ -125,7 +130,7 @@ impl Stages<'_> {
             self.batch
                 .dispatch(
                     variant,
-                    with_rows!(gram, chunk, { params, factors, weighted: design.weights.is_some(), partials: partials.clone() }),
+                    with_rows!(gram, chunk, { params, factors, weighted, partials: partials.clone() }),
                     [plan.parts, groups, 1],
                 )
                 .await?;
@@ -157,9 +162,13 @@ impl Stages<'_> {
             .cloned()
             .or(probed.as_ref().map(|probed| probed.frame(read.part(1), read.part(2))))
             .expect("given or probed");
-        let moments = Moments::new(design.tally(), frame, arithmetic, rounding, |i, j| {
+        let mut moments = Moments::new(design.tally(), frame, arithmetic, rounding, |i, j| {
             packed::entry(read.part(0), wide, columns, i, j)
         });
+        if variant.cooperative {
+            let lengths = (X..moments.slots()).map(|slot| moments.diagonal(slot).sqrt()).filter(|&length| length > 0.0);
+            moments.rounding = rounding.quantised(QUANTUM / lengths.fold(f64::INFINITY, f64::min), design.rows());
+        }
         let swept = sweeping.map(|sweeping| sweeping.decode(read.part(before_sweep), read.part(before_sweep + 1)));
         Ok((moments, sums, swept))
     }

@@ -64,6 +64,10 @@ impl<'g> Stages<'g> {
     }
 
     fn select(&self, kernel: Kernel, input: Number, number: Number, columns: usize) -> Result<&'static Variant> {
-        kernel::select(&self.gpu().facts, Need { kernel, input, number, columns }, &self.pins, &self.tuning)
+        self.select_for(Need { kernel, input, number, columns, weighted: false })
+    }
+
+    fn select_for(&self, need: Need) -> Result<&'static Variant> {
+        kernel::select(&self.gpu().facts, need, &self.pins, &self.tuning)
     }
 }

@@ -86,7 +86,7 @@ pub fn encode_symmetric(matrix: &Symmetric, number: Number) -> Vec<u8> {
 
 pub fn decode_symmetric(bytes: &[u8], number: Number, columns: usize) -> Symmetric {
     let order = X + columns;
-    let mut matrix = Symmetric::zeros(order, number == Number::F64x2);
+    let mut matrix = Symmetric::unspecified(order, number == Number::F64x2);
     if number == Number::F64 {
         let quads: &[[f64; 4]] = bytemuck::cast_slice(bytes);
         copy_whole_blocks(&mut matrix, |matrix, place, quad| matrix.hi[place..][..4].copy_from_slice(&quads[quad]));

@@ -13,7 +13,7 @@ use crate::kernel::{Kernel, Need, Tuning, select};
 use crate::{Engine, Error, MAX_COLUMNS, Number, Result, Variant};
 use trial::Pool;
 
-/// Several times any card's cache. A software adapter gets the fewest that give k = 1,024 enough rows.
+/// Several times any card's cache. A software adapter gets the fewest that give the widest k enough rows.
 const VALUES: usize = 1 << 27;
 const FEWEST_VALUES: usize = 1 << 21;
 
@@ -37,13 +37,20 @@ fn columns(variant: &Variant) -> usize {
         (MAX_COLUMNS, Kernel::ProjectApply) => 32,
         (MAX_COLUMNS, Kernel::ProjectExplicit) => 128,
         (MAX_COLUMNS, Kernel::Reduce) => 256,
+        (MAX_COLUMNS, Kernel::ProjectFused) => 1280,
         (MAX_COLUMNS, _) => 1024,
         (bucket, _) => bucket,
     }
 }
 
 fn need(variant: &Variant) -> Need {
-    Need { kernel: variant.kernel, input: variant.input(), number: variant.number(), columns: variant.k_bucket() }
+    Need {
+        kernel: variant.kernel,
+        input: variant.input(),
+        number: variant.number(),
+        columns: variant.k_bucket(),
+        weighted: false,
+    }
 }
 
 fn are_rivals(a: &Variant, b: &Variant) -> bool {
@@ -122,7 +129,7 @@ impl Engine {
             let time = |number| {
                 trial.time(select(
                     &gpu.facts,
-                    Need { kernel: Kernel::Gram, input: Number::F32, number, columns: 32 },
+                    Need { kernel: Kernel::Gram, input: Number::F32, number, columns: 32, weighted: false },
                     &[],
                     &Tuning::default(),
                 )?)

@@ -1,5 +1,6 @@
 //! A generated problem on the device, on which variants are timed and their answers checked.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
@@ -8,7 +9,8 @@ use wgpu::util::{BufferInitDescriptor, DeviceExt};
 use crate::kernel::Kernel;
 use crate::{Device, Engine, Error, Fit, KernelRun, Matrix, Number, Options, Precision, Result, Values, Variant};
 
-/// Long enough for a card to leave its idle clocks.
+/// Long enough for a card to leave the idle clocks that it fell to while the reference was made, and then to keep it there.
+const FIRST_WARM_UP: Duration = Duration::from_millis(600);
 const WARM_UP: Duration = Duration::from_millis(40);
 const REPEATS: usize = 7;
 
@@ -48,7 +50,14 @@ impl<'e> Pool<'e> {
         let options = Options::default().precision(Precision::Double);
         let reference = Engine::new(Device::Cpu)?.fit(&on_host, &Matrix::vector(&y), &options)?;
         let x = Matrix::strided(self.device.clone(), (rows, columns), (columns, 1), 0)?;
-        Ok(Trial { engine: self.engine, x, y: Matrix::vector(upload(self.engine, &y, self.stored)?), reference })
+        let warm_up = Cell::new(if self.engine.gpu()?.facts.software { WARM_UP } else { FIRST_WARM_UP });
+        Ok(Trial {
+            engine: self.engine,
+            warm_up,
+            x,
+            y: Matrix::vector(upload(self.engine, &y, self.stored)?),
+            reference,
+        })
     }
 }
 
@@ -70,6 +79,7 @@ pub struct Trial<'e> {
     engine: &'e Engine,
     x: Matrix<'static>,
     y: Matrix<'static>,
+    warm_up: Cell<Duration>,
     /// From the CPU engine in f64.
     reference: Fit,
 }
@@ -110,8 +120,8 @@ impl Trial<'_> {
             let time = kernels.iter().find(|run| run.name == variant.name()).and_then(|run| run.time);
             time.ok_or_else(|| Error::Pinned { name: variant.name(), reason: "the trial did not need it".to_owned() })
         };
-        let start = Instant::now();
-        while start.elapsed() < WARM_UP {
+        let (start, warm_up) = (Instant::now(), self.warm_up.replace(WARM_UP));
+        while start.elapsed() < warm_up {
             run()?;
         }
         let mut times = (0..REPEATS).map(|_| run()).collect::<Result<Vec<_>>>()?;

@@ -137,7 +137,7 @@ proptest! {
 #[test]
 fn single_is_honest_where_rounding_errors_repeat() {
     type Value = fn(usize, usize, &mut fastrand::Rng) -> f64;
-    let kinds: [(&str, Value); 6] = [
+    let kinds: [(&str, Value); 7] = [
         ("two values", |_, _, random| if random.bool() { 0.1 } else { 0.7 }),
         (
             "sorted levels",
@@ -149,6 +149,10 @@ fn single_is_honest_where_rounding_errors_repeat() {
             normal(&mut fastrand::Rng::with_seed((row % 211 * 7919 + column * 104_729) as u64))
         }),
         ("one decimal", |_, _, random| (10.0 * (1.0 + normal(random))).round() / 10.0),
+        ("rare and tiny", |row, column, random| match column {
+            0 => 1e-6 * normal(random) * f64::from(row % 9001 == 77),
+            _ => normal(random),
+        }),
         ("heavy tails", |_, _, random| (2.0 * normal(random)).exp()),
         ("outliers", |row, column, random| if row == 7 + 13 * column { 4000.0 } else { normal(random) }),
     ];

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use wgpu::{Features, Limits};
 
-use crate::kernel::{Facts, Kernel, Need, Tuning, select};
+use crate::kernel::{COOPERATIVE, Facts, Kernel, NVIDIA, Need, Tuning, select};
 use crate::{MAX_COLUMNS, Number, Variant};
 
 fn facts(features: Features, invocations: u32, kibibytes: u32) -> Facts {
@@ -14,7 +14,7 @@ fn facts(features: Features, invocations: u32, kibibytes: u32) -> Facts {
         max_compute_workgroup_storage_size: kibibytes << 10,
         ..Limits::default()
     };
-    Facts::new(features, &limits, false)
+    Facts::new(features, &limits, false, NVIDIA)
 }
 
 /// Each kernel with each pair of types that it is built for.
@@ -34,7 +34,7 @@ fn snapshots_of_the_choices() {
     let profiles = [
         ("webgpu", facts(Features::empty(), 256, 16)),
         ("apple", facts(Features::empty(), 1024, 32)),
-        ("nvidia", facts(with_f64, 1024, 48)),
+        ("nvidia", facts(with_f64 | COOPERATIVE, 1024, 48)),
     ];
     for (profile, facts) in profiles {
         let mut table = String::new();
@@ -43,9 +43,14 @@ fn snapshots_of_the_choices() {
                 .map(|columns| {
                     (
                         columns,
-                        select(&facts, Need { kernel, input, number, columns }, &[], &Tuning::default())
-                            .ok()
-                            .map(Variant::name),
+                        select(
+                            &facts,
+                            Need { kernel, input, number, columns, weighted: false },
+                            &[],
+                            &Tuning::default(),
+                        )
+                        .ok()
+                        .map(Variant::name),
                     )
                 })
                 .collect();
@@ -62,12 +67,13 @@ fn snapshots_of_the_choices() {
 #[test]
 fn every_kernel_runs_for_every_k_within_the_default_limits() {
     for features in [Features::empty(), Features::SHADER_F64 | Features::SHADER_INT64] {
-        let facts = Facts::new(features, &Limits::default(), false);
+        let facts = Facts::new(features, &Limits::default(), false, 0);
         // Past the one-step inverse's buckets, the blocked kernels take over.
         for (kernel, input, number) in needs().into_iter().filter(|need| facts.has(need.2) && need.0 != Kernel::Invert)
         {
             for columns in (1..=257).chain([MAX_COLUMNS]) {
-                select(&facts, Need { kernel, input, number, columns }, &[], &Tuning::default()).unwrap();
+                select(&facts, Need { kernel, input, number, columns, weighted: false }, &[], &Tuning::default())
+                    .unwrap();
             }
         }
     }

@@ -53,6 +53,8 @@ fn rendered_text_of_each_structure() {
         "gram_tiles_f32_k256_w192",
         "gram_tiles_f32_any_w256",
         "gram_tiles_f32x2_k8_w64",
+        "gram_cooperative_f32_k64_w128",
+        "gram_cooperative_f32_any_w512",
         "reduce_f32_to_f64_k16_w256",
         "reduce_f64x2_any_w128",
         "invert_whole_f64_k32_w32",
@@ -87,7 +89,7 @@ fn every_variant_translates() {
         let words =
             spv::write_vec(&module, &info, &Default::default(), None).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert_eq!(words[0], 0x0723_0203);
-        if matches!(variant.number(), Number::F32 | Number::F32x2) {
+        if matches!(variant.number(), Number::F32 | Number::F32x2) && !name.contains("cooperative") {
             let options = msl::Options { lang_version: (2, 1), ..Default::default() };
             let (metal, translated) = msl::write_string(&module, &info, &options, &Default::default())
                 .unwrap_or_else(|error| panic!("{name}: {error}"));
@@ -146,6 +148,13 @@ fn a_variant_may_use_only_what_it_declares() {
     let name = "project_apply_f32_k4_w128";
     let message = failure("project/apply.wgsl.tera", "let first = group.x", "let first = u32(f64(group.x))", &[name]);
     assert_says(&message, &[name, "failed to validate", "f64"]);
+    let mixed_up = failure(
+        "gram/cooperative.wgsl.tera",
+        "let in_order = sums * f32(at + stride);",
+        "let late = vec2(stride, at);",
+        &["gram_cooperative_f32_k32_w64"],
+    );
+    assert_says(&mixed_up, &["gram_cooperative_f32_k32_w64", "failed to compose"]);
     let both = ["gram_registers_f32_k4_w64", "gram_tiles_f32x2_k8_w64"];
     assert_says(
         &failure("gram/tiles.wgsl.tera", "run_steps: u32,", "run_steps: u32, more: u32,", &both),

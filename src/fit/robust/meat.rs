@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::fit::backend::Backend;
 use crate::matrix::{Design, Matrix, Rows};
-use crate::moments::{Frame, Moments, ONES, Symmetric, Wide, X, Y};
+use crate::moments::{Arithmetic, Frame, Moments, ONES, Symmetric, Wide, X, Y};
 
 pub struct Meat<'m> {
     moments: &'m Moments,
@@ -57,7 +57,10 @@ impl<'m> Meat<'m> {
         times: f64,
         ones: usize,
     ) -> Result<()> {
-        let summed = backend.gram(design, Some(frame), self.moments.arithmetic, false).await?;
+        // Sums of scores have no frame to keep them within the range of a narrow type.
+        let arithmetic =
+            if ones == Y { Arithmetic::uniform(self.moments.arithmetic.wide) } else { self.moments.arithmetic };
+        let summed = backend.gram(design, Some(frame), arithmetic, false).await?;
         let part = backend.read_sums(summed.sums).await?;
         let from = |slot: usize| if slot == ONES { ones } else { slot };
         for i in 0..part.order {

@@ -99,7 +99,7 @@ fn run_share(share: usize) {
                 Kernel::Probe => sums::probe(variant).await,
                 Kernel::Gram => {
                     sums::gram(&DEVICE, variant, false).await;
-                    sums::gram(&CHECKED, variant, true).await;
+                    sums::gram(&CHECKED, variant, !variant.cooperative).await;
                 }
                 Kernel::Reduce => sums::reduce(variant).await,
                 Kernel::Invert | Kernel::InvertPanel | Kernel::InvertUpdate => sums::invert(variant).await,
