@@ -20,7 +20,7 @@ pub struct Args {
 #[derive(Subcommand)]
 pub enum Command {
     /// Fit a linear model to a file
-    Fit(FitArgs),
+    Fit(Box<FitArgs>),
     /// Predict from a saved model, as CSV with one row for each row of the data
     Predict(PredictArgs),
     /// List the adapters, their limits, and the arithmetic that each passes

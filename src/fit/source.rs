@@ -17,7 +17,7 @@ pub struct Source<'a> {
 }
 
 pub(super) enum Origin<'a> {
-    Whole(Rows<'a>),
+    Whole(Box<Rows<'a>>),
     Once(Chunks<'a>),
     Replay(Box<dyn FnMut() -> Chunks<'a> + Send + 'a>),
 }
@@ -56,7 +56,7 @@ impl<'a> Source<'a> {
 
 impl<'a> From<Rows<'a>> for Source<'a> {
     fn from(rows: Rows<'a>) -> Self {
-        Self { origin: Origin::Whole(rows), about_rows: None }
+        Self { origin: Origin::Whole(rows.into()), about_rows: None }
     }
 }
 

@@ -73,14 +73,15 @@ pub struct Need {
     pub input: Number,
     pub number: Number,
     pub columns: usize,
-    pub weighted: bool,
+    /// Whether a cooperative variant will do.
+    pub matrix_units: bool,
 }
 
 impl Need {
     /// Whether the variant is for this kernel and these types, whatever its bucket.
     pub fn matches(&self, variant: &Variant) -> bool {
         (variant.kernel, variant.input, variant.number) == (self.kernel, self.input, self.number)
-            && !(self.weighted && variant.cooperative)
+            && (self.matrix_units || !variant.cooperative)
     }
 }
 

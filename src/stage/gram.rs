@@ -107,9 +107,11 @@ impl Stages<'_> {
     ) -> Result<(Moments, Sums, Option<Swept>)> {
         let (gpu, columns, Arithmetic { product, wide }) = (self.gpu(), design.columns(), arithmetic);
         let mut feed = Feed::new(gpu, design, frame, product).await?;
+        // The matrix units take no weights. And behind an upload their speed gains nothing, while their rounding can cost a pass.
         let weighted = design.weights.is_some();
+        let matrix_units = !weighted && design.host().is_none();
         let variant =
-            self.select_for(Need { kernel: Kernel::Gram, input: feed.input, number: product, columns, weighted })?;
+            self.select_for(Need { kernel: Kernel::Gram, input: feed.input, number: product, columns, matrix_units })?;
         let plan = Plan::new(variant, self, columns);
         let quads = packed::moment_quads(columns);
         let mut total = Total::new(self, "XᵀX", arithmetic, quads, columns).await?;

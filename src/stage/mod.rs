@@ -64,7 +64,7 @@ impl<'g> Stages<'g> {
     }
 
     fn select(&self, kernel: Kernel, input: Number, number: Number, columns: usize) -> Result<&'static Variant> {
-        self.select_for(Need { kernel, input, number, columns, weighted: false })
+        self.select_for(Need { kernel, input, number, columns, matrix_units: true })
     }
 
     fn select_for(&self, need: Need) -> Result<&'static Variant> {

@@ -49,7 +49,7 @@ fn need(variant: &Variant) -> Need {
         input: variant.input(),
         number: variant.number(),
         columns: variant.k_bucket(),
-        weighted: false,
+        matrix_units: true,
     }
 }
 
@@ -129,7 +129,7 @@ impl Engine {
             let time = |number| {
                 trial.time(select(
                     &gpu.facts,
-                    Need { kernel: Kernel::Gram, input: Number::F32, number, columns: 32, weighted: false },
+                    Need { kernel: Kernel::Gram, input: Number::F32, number, columns: 32, matrix_units: true },
                     &[],
                     &Tuning::default(),
                 )?)

@@ -45,7 +45,7 @@ fn snapshots_of_the_choices() {
                         columns,
                         select(
                             &facts,
-                            Need { kernel, input, number, columns, weighted: false },
+                            Need { kernel, input, number, columns, matrix_units: true },
                             &[],
                             &Tuning::default(),
                         )
@@ -72,7 +72,7 @@ fn every_kernel_runs_for_every_k_within_the_default_limits() {
         for (kernel, input, number) in needs().into_iter().filter(|need| facts.has(need.2) && need.0 != Kernel::Invert)
         {
             for columns in (1..=257).chain([MAX_COLUMNS]) {
-                select(&facts, Need { kernel, input, number, columns, weighted: false }, &[], &Tuning::default())
+                select(&facts, Need { kernel, input, number, columns, matrix_units: true }, &[], &Tuning::default())
                     .unwrap();
             }
         }

@@ -1,7 +1,5 @@
 //! A batch's usable rows, with the value of each variable.
 
-use std::sync::PoisonError;
-
 use super::{Plan, Purpose};
 use crate::error::{Result, shown};
 use crate::formula::{Form, Variable};
@@ -96,21 +94,8 @@ impl Frame {
         };
         let y = if plan.purpose == Purpose::Fit { evaluate(&plan.formula.response)? } else { Vec::new() };
         let weights = plan.weights.as_ref().map(|name| column(name).to_vec());
-        let cluster = |(name, known): &(String, std::sync::Mutex<foldhash::HashMap<Box<str>, u64>>)| {
-            let (labels, mut known) =
-                (labels(&columns[plan.position(name, true)]), known.lock().unwrap_or_else(PoisonError::into_inner));
-            let number = |name: &String| {
-                // A plain whole number stands for itself, which spares the table the commonest labels.
-                if let Some(whole) = name.parse::<u32>().ok().filter(|_| !name.starts_with(['0', '+'])) {
-                    return whole.into();
-                }
-                let next = (1 << 32) + known.len() as u64;
-                known.get(name.as_str()).copied().unwrap_or_else(|| *known.entry(name.as_str().into()).or_insert(next))
-            };
-            let numbers: Vec<u64> = labels.names.iter().map(number).collect();
-            labels.codes.iter().map(|&code| numbers[code as usize]).collect()
-        };
-        let clusters = plan.clusters.iter().map(cluster).collect();
+        let clusters =
+            plan.clusters.iter().map(|by| by.numbers(labels(&columns[plan.position(&by.column, true)]))).collect();
 
         // A plain column is moved and not copied, so it waits until everything that reads it has.
         let derived = |variable: &Variable| match &variable.form {

@@ -1,5 +1,6 @@
 //! From a table and a formula to the rows of X and y.
 
+mod clustering;
 mod encoding;
 mod frame;
 mod levels;

@@ -1,8 +1,8 @@
 //! Which columns of a table a formula needs, and as what.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
 
+use super::clustering::Clustering;
 use crate::error::{Error, Result, shown, suggestion};
 use crate::formula::{Form, Formula, Variable};
 use crate::table::{Kind, Table, Wanted};
@@ -28,8 +28,7 @@ pub struct Plan {
     /// Those before this position must have a value for a row to be used.
     pub(super) required: usize,
     pub weights: Option<String>,
-    /// Each with a number for every label that it has shown.
-    pub(super) clusters: Vec<(String, Mutex<foldhash::HashMap<Box<str>, u64>>)>,
+    pub(super) clusters: Vec<Clustering>,
 }
 
 impl Plan {
@@ -51,7 +50,7 @@ impl Plan {
             positions: HashMap::new(),
             required: 0,
             weights: weights.cloned(),
-            clusters: clusters.iter().map(|name| (name.clone(), Mutex::default())).collect(),
+            clusters: clusters.iter().map(Clustering::new).collect(),
         };
         let mut columns: HashMap<&str, Vec<usize>> = HashMap::new();
         table.columns().iter().enumerate().for_each(|(column, name)| columns.entry(name).or_default().push(column));

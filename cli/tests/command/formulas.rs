@@ -8,7 +8,7 @@ use crate::{assert_close, assert_refused, assert_same, fit, of_terms, printed, r
 fn data() -> String {
     let mut random = fastrand::Rng::with_seed(3);
     let row = |row: usize| {
-        let (g, n, t) = (["b", "a", "B c"][row % 3], ["10", "9.0", "-1"][row / 3 % 3], row % 2 == 0);
+        let (g, n, t) = (["b", "a", "B c"][row % 3], ["10", "9.0", "-1"][row / 3 % 3], row.is_multiple_of(2));
         format!("{},{},{},{g},{n},{t}\n", 1.0 + random.f64(), 1.0 + random.f64(), random.f64())
     };
     "y,a,b b,g,n,t\n".to_owned() + &(0..54).map(row).collect::<String>()

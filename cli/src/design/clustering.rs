@@ -1,0 +1,33 @@
+//! Gives each label in a column of clusters a number, the same in every batch and every pass.
+
+use std::sync::{Mutex, PoisonError};
+
+use foldhash::HashMap;
+
+use crate::table::Labels;
+
+pub struct Clustering {
+    pub column: String,
+    known: Mutex<HashMap<Box<str>, u64>>,
+}
+
+impl Clustering {
+    pub fn new(column: impl Into<String>) -> Self {
+        Self { column: column.into(), known: Mutex::default() }
+    }
+
+    /// For rows of which none is missing.
+    pub fn numbers(&self, labels: &Labels) -> Vec<u64> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let number = |name: &String| {
+            // A plain whole number stands for itself, which spares the table the commonest labels.
+            if let Some(whole) = name.parse::<u32>().ok().filter(|_| !name.starts_with(['0', '+'])) {
+                return whole.into();
+            }
+            let next = (1 << 32) + known.len() as u64;
+            known.get(name.as_str()).copied().unwrap_or_else(|| *known.entry(name.as_str().into()).or_insert(next))
+        };
+        let numbers: Vec<u64> = labels.names.iter().map(number).collect();
+        labels.codes.iter().map(|&code| numbers[code as usize]).collect()
+    }
+}
