@@ -48,6 +48,7 @@ const UPDATE: Template = template("invert/update", "invert_update", invert::upda
 const FUSED: Template = template("project/fused", "project_fused", project::fused, GRID);
 const EXPLICIT: Template = template("project/explicit", "project_explicit", project::explicit, GRID);
 const APPLY: Template = template("project/apply", "project_apply", project::apply, GRID);
+const OUTLINE: Template = template("outline", "outline", size_only, &[]);
 const SELF_TEST: Template = template("self_test", "self_test", size_only, &[]);
 
 /// Template, types, k buckets, workgroup sizes.
@@ -103,6 +104,7 @@ const ENTRIES: &[Entry] = &[
     (PANEL,     &[(F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[128]),
     (UPDATE,    DOUBLE,  &[ANY],                     &[64, 128, 256]),
     (UPDATE,    &[(F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[64]),
+    (OUTLINE,   &[(F64, F64), (F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[128]),
 
     (FUSED,     WIDENED, &[4],                       &[256, 64, 128]),
     (FUSED,     WIDENED, &[8, ANY],                  &[128, 64, 256]),

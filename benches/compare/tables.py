@@ -140,7 +140,7 @@ scikit-learn takes {results.ms("sklearn", 32):,.0f} ms for 1 GiB at k = 32.
 
 ## The inverse in f64
 
-Ours includes the copy of B to the host and its error estimate. PyTorch's stays on the device.
+Ours includes the rank check and the error estimate, and PyTorch's has neither.
 
 {inverse(results)}
 

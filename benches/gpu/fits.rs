@@ -40,7 +40,7 @@ fn time_inverse(engine: &Engine, problem: &Problem) {
     };
     let (plain, inverse) = (gram(false), gram(true).invert().unwrap());
     let ms = median(21, || milliseconds(|| plain.invert().unwrap()).0);
-    let (got, want) = (inverse.to_vec(), problem.reference.inverse().to_vec());
+    let (got, want) = (inverse.to_vec().unwrap(), problem.reference.inverse().to_vec().unwrap());
     let error = got.iter().zip(&want).map(|(got, want)| (got - want).abs()).max_by(f64::total_cmp).unwrap();
     let agreed = (want[0] / error).log10().min(15.0);
     assert!(agreed > 10.0, "the inverse differs from the CPU's");

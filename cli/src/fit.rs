@@ -142,7 +142,7 @@ pub fn run(args: &FitArgs) -> Result<()> {
     // The table comes first, since it is what a failure further on would waste. If nobody reads it, the files are still wanted.
     let printed = output::print(if args.json { output::json(&summary) } else { summary.to_string() });
     if let Some(mut file) = save {
-        file.write(output::json(&SavedModel::new(&data, levels, summary.aliased, fit.model())))?;
+        file.write(output::json(&SavedModel::new(&data, levels, summary.aliased, fit.model()?)))?;
         file.finish()?;
     }
     if by_row {

@@ -7,8 +7,11 @@ use super::{DeviceInfo, Options, Precision};
 use crate::gpu::Gpu;
 use crate::kernel::{KernelRun, Number};
 use crate::matrix::{Design, Shape, Weighting};
-use crate::moments::{Arithmetic, Frame, Line, Moments, Pivots, Range, Residuals, Swept, Symmetric, Weights, Y, probe};
-use crate::stage::{self, Stages};
+use crate::moments::{
+    Arithmetic, Frame, Line, Moments, Outline, Pivots, Products, Range, Residuals, Symmetric, Vectors, Weights, Y,
+    probe,
+};
+use crate::stage::{Held, Stages, Sweep};
 use crate::{Error, Result, cpu};
 
 /// Where a piece of work is to run.
@@ -20,17 +23,10 @@ pub struct Place {
     pub may_leave: bool,
 }
 
-/// ZᵀWZ, where it was summed.
-#[derive(Clone)]
-pub enum Sums {
-    Gpu(stage::Sums),
-    Cpu(Symmetric),
-}
-
 pub struct Summed {
     pub moments: Moments,
-    pub sums: Sums,
-    pub swept: Option<Swept>,
+    pub sums: Held,
+    pub swept: Option<Sweep>,
 }
 
 pub struct Backend<'a> {
@@ -130,13 +126,13 @@ impl<'a> Backend<'a> {
         let frame = frame.or_else(|| probe::sampled_frame(design));
         if let Some(stages) = self.gpu() {
             let (moments, sums, swept) = stages.gram(design, frame.as_ref(), arithmetic, sweep).await?;
-            return Ok(Summed { moments, sums: Sums::Gpu(sums), swept });
+            return Ok(Summed { moments, sums: Held::Device(sums), swept });
         }
         let frame = frame.ok_or(ON_DEVICE)?;
         let (sums, rounding) = cpu::gram(host_data(design, &frame)?, arithmetic);
-        let moments = Moments::new(design.tally(), frame, arithmetic, rounding, |i, j| sums.get(i, j));
-        let swept = sweep.then(|| cpu::sweep(&sums, &moments.pivots()));
-        Ok(Summed { moments, sums: Sums::Cpu(sums), swept })
+        let moments = Moments::new(design.tally(), frame, arithmetic, rounding, Outline::of(&sums));
+        let swept = sweep.then(|| cpu::sweep(&sums, &moments.pivots()).into());
+        Ok(Summed { moments, sums: Held::Host(sums), swept })
     }
 
     /// The stages for a result that is on the GPU.
@@ -144,20 +140,20 @@ impl<'a> Backend<'a> {
         self.stages.as_mut().expect("later stages run where the earlier ones did")
     }
 
-    pub async fn read_sums(&mut self, sums: Sums) -> Result<Symmetric> {
+    pub async fn read_sums(&mut self, sums: Held) -> Result<Symmetric> {
         match sums {
-            Sums::Gpu(sums) => self.stages().read_sums(&sums).await,
-            Sums::Cpu(sums) => Ok(sums),
+            Held::Device(sums) => self.stages().read_sums(&sums).await,
+            Held::Host(sums) => Ok(sums),
         }
     }
 
     /// Puts pooled sums where they can be swept in `number`.
-    pub async fn hold(&mut self, sums: &Symmetric, number: Number) -> Result<Sums> {
+    pub async fn hold(&mut self, sums: &Symmetric, number: Number) -> Result<Held> {
         if let Some(stages) = self.gpu() {
-            return stages.upload_sums(sums, number).await.map(Sums::Gpu);
+            return stages.upload_sums(sums, number).await.map(Held::Device);
         }
         let lo = if number == Number::F64x2 { sums.lo.clone() } else { Vec::new() };
-        Ok(Sums::Cpu(Symmetric { order: sums.order, hi: sums.hi.clone(), lo }))
+        Ok(Held::Host(Symmetric { order: sums.order, hi: sums.hi.clone(), lo }))
     }
 
     /// The framed [1, y, X] on the host, by rows. y's values may be missing.
@@ -174,10 +170,17 @@ impl<'a> Backend<'a> {
         Ok(z)
     }
 
-    pub async fn sweep(&mut self, sums: &Sums, pivots: &Pivots) -> Result<Swept> {
+    pub async fn products(&mut self, matrix: &Held, vectors: Vectors<'_>) -> Result<Products> {
+        match matrix {
+            Held::Device(matrix) => self.stages().products(matrix, vectors).await,
+            Held::Host(matrix) => Ok(Products::of(matrix, vectors)),
+        }
+    }
+
+    pub async fn sweep(&mut self, sums: &Held, pivots: &Pivots) -> Result<Sweep> {
         match sums {
-            Sums::Gpu(sums) => self.stages().sweep(sums, pivots).await,
-            Sums::Cpu(sums) => Ok(cpu::sweep(sums, pivots)),
+            Held::Device(sums) => self.stages().sweep(sums, pivots).await,
+            Held::Host(sums) => Ok(cpu::sweep(sums, pivots).into()),
         }
     }
 

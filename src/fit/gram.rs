@@ -4,13 +4,14 @@ use std::fmt;
 
 use futures_lite::future::block_on;
 
-use super::backend::{Backend, Summed, Sums};
+use super::backend::{Backend, Summed};
 use super::system::{System, term_slots};
 use super::{Inverse, Options, Place, Precision, Record, enough_rows, gather, policy, rank};
 use crate::Result;
 use crate::kernel::KernelRun;
 use crate::matrix::Design;
 use crate::moments::{Moments, ONES, Wide};
+use crate::stage::Held;
 
 /// A = XᵀX, from [`Engine::gram`](crate::Engine::gram).
 ///
@@ -19,7 +20,7 @@ use crate::moments::{Moments, ONES, Wide};
 #[derive(Clone)]
 pub struct Gram {
     moments: Moments,
-    sums: Sums,
+    sums: Held,
     record: Record,
 }
 
@@ -59,7 +60,8 @@ impl Gram {
             let mut backend = self.record.backend();
             let swept = backend.sweep(&self.sums, &self.moments.pivots()).await?;
             let swept = rank::resolve(&mut backend, &self.moments, &self.sums, swept).await?;
-            Inverse::new(System::new(self.moments.clone(), swept), Record::new(&backend, &self.record.options))
+            let system = System::new(&mut backend, self.moments.clone(), swept).await?;
+            Inverse::new(system, Record::new(&backend, &self.record.options))
         })
     }
 

@@ -32,29 +32,30 @@ impl Fit {
         self.sandwich.as_ref().map_or(&[], |sandwich| &sandwich.clusters)
     }
 
-    /// An entry of the covariance of the framed, shifted coefficients.
-    pub(super) fn framed_covariance(&self, i: usize, j: usize) -> Wide {
-        match &self.sandwich {
-            Some(sandwich) => sandwich.matrix.get(i, j),
-            None => self.system().inverse(i, j) * (self.rss.hi / self.df_resid() as f64).into(),
+    /// The entries of the covariance of the framed, shifted coefficients.
+    pub(super) fn framed_covariance(&self) -> Result<Box<dyn Fn(usize, usize) -> Wide + '_>> {
+        if let Some(sandwich) = &self.sandwich {
+            return Ok(Box::new(|i, j| sandwich.matrix.get(i, j)));
         }
+        let (b, variance) = (self.inverse().entries()?, Wide::from(self.rss.hi / self.df_resid() as f64));
+        Ok(Box::new(move |i, j| b.inverse(i, j) * variance))
     }
 
     /// The covariance matrix of the [coefficients](Self::coefficients), by rows, with zeros for aliased columns.
     /// An entry beyond the range of f64 is infinite or zero.
-    pub fn covariance(&self) -> Option<Vec<f64>> {
-        let system = self.system();
+    pub fn covariance(&self) -> Result<Option<Vec<f64>>> {
+        let (system, covariance) = (self.system(), self.framed_covariance()?);
         let y_scale = system.moments.frame.scales[Y];
         let terms: Vec<(usize, Contrast)> = system.terms().map(|slot| (slot, system.contrast(slot))).collect();
         let entry = |(i, a): &(usize, Contrast), (j, b): &(usize, Contrast)| {
             if let Some(std_error) = self.std_errors()[system.term_index(*i)].filter(|_| i == j) {
                 return std_error * std_error;
             }
-            let framed = between(a, b, |i, j| self.framed_covariance(i, j)).hi;
+            let framed = between(a, b, &covariance).hi;
             system.in_units(*j, system.in_units(*i, framed, y_scale), y_scale)
         };
         let pairs = (0..terms.len()).flat_map(|i| (0..terms.len()).map(move |j| (i.min(j), i.max(j))));
-        (self.df_resid() > 0).then(|| pairs.map(|(i, j)| entry(&terms[i], &terms[j])).collect())
+        Ok((self.df_resid() > 0).then(|| pairs.map(|(i, j)| entry(&terms[i], &terms[j])).collect()))
     }
 
     /// The confidence interval of each of the [coefficients](Self::coefficients), at a `level` such as 0.95.
@@ -99,7 +100,7 @@ impl Fit {
                 .map(|(slot, entry)| (slot, entry.scaled(unit)));
             tests.push((contrast.collect(), target.scaled(unit)));
         }
-        self.test(&tests).map_or(
+        self.test(&tests, self.framed_covariance()?).map_or(
             refuse("their covariance is singular: one follows from the others, there are too few clusters, or the fit is exact"),
             Ok,
         )
@@ -108,10 +109,10 @@ impl Fit {
     /// The test that every term but the constant is zero. Under a robust covariance it is Wald's, which needs more clusters than terms.
     pub fn f_test(&self) -> Option<FTest> {
         let system = self.system();
-        if self.sandwich.is_none() {
+        let Some(sandwich) = &self.sandwich else {
             let df = (self.df_model() as u64, self.df_resid());
             return FTest::new(self.explained() / df.0 as f64 / (self.rss.hi / df.1 as f64), df);
-        }
+        };
         let slopes = || system.kept().filter(|&slot| slot != ONES);
         let alone = |slot: usize| vec![(slot, Wide::from(1.0))];
         let contrasts: Vec<Contrast> = if self.has_constant() && !system.moments.tally.intercept {
@@ -124,11 +125,12 @@ impl Fit {
         } else {
             slopes().map(alone).collect()
         };
-        self.test(&contrasts.into_iter().map(|contrast| (contrast, Wide::ZERO)).collect::<Vec<_>>())
+        let tests: Vec<_> = contrasts.into_iter().map(|contrast| (contrast, Wide::ZERO)).collect();
+        self.test(&tests, |i, j| sandwich.matrix.get(i, j))
     }
 
     /// Sweeps [RVRᵀ, d] with d = Rβ − target in y's place, which leaves −dᵀ(RVRᵀ)⁻¹d there.
-    fn test(&self, tests: &[(Contrast, Wide)]) -> Option<FTest> {
+    fn test(&self, tests: &[(Contrast, Wide)], covariance: impl Fn(usize, usize) -> Wide) -> Option<FTest> {
         let (system, df) = (self.system(), (tests.len() as u64, self.df_inference()));
         if self.df_resid() == 0 || (!self.n_clusters().is_empty() && df.0 > df.1) {
             return None;
@@ -137,7 +139,7 @@ impl Fit {
         for (i, (contrast, target)) in (X..).zip(tests) {
             matrix.set(Y, i, contrast.iter().map(|&(slot, entry)| entry * self.beta[slot]).sum::<Wide>() - *target);
             for (j, (other, _)) in (X..).zip(tests).skip(i - X) {
-                matrix.set(i, j, between(contrast, other, |i, j| self.framed_covariance(i, j)));
+                matrix.set(i, j, between(contrast, other, &covariance));
             }
         }
         let noise = (0..matrix.order)

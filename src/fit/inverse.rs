@@ -1,10 +1,13 @@
 //! The second stage's result: B = A⁻¹.
 
+use std::fmt;
 use std::sync::Arc;
+
+use futures_lite::future::block_on;
 
 use super::policy::LEAST_DIGITS;
 use super::result::tenths;
-use super::system::System;
+use super::system::{Entries, System};
 use super::{Precision, Record, rank};
 use crate::kernel::KernelRun;
 use crate::matrix::{Design, Matrix};
@@ -12,7 +15,9 @@ use crate::moments::{ONES, X};
 use crate::{Error, Result, Warning};
 
 /// B = (XᵀWX)⁻¹, from [`Gram::invert`](crate::Gram::invert) or [`Fit::inverse`](crate::Fit::inverse).
-#[derive(Clone, Debug)]
+///
+/// A large one stays on the device, and is copied to the host when its entries are first needed.
+#[derive(Clone)]
 pub struct Inverse {
     pub(super) system: Arc<System>,
     pub(super) record: Record,
@@ -33,14 +38,18 @@ impl Inverse {
 
     /// The entries by rows, in the data's units, with zeros for aliased columns.
     /// One beyond the range of f64 is infinite or zero.
-    pub fn to_vec(&self) -> Vec<f64> {
-        let system = &*self.system;
+    pub fn to_vec(&self) -> Result<Vec<f64>> {
+        let (system, b) = (&*self.system, self.entries()?);
         let scales = &system.moments.frame.scales;
         let entry = |i: usize, j: usize| {
-            let framed = if j == ONES { system.variances[ONES] } else { system.weight(j, i).hi };
+            let framed = if j == ONES { system.variances[ONES] } else { b.weight(j, i).hi };
             framed * scales[i] * scales[j] * system.moments.tally.weight_scale
         };
-        system.terms().flat_map(|i| system.terms().map(move |j| entry(i.min(j), i.max(j)))).collect()
+        Ok(system.terms().flat_map(|i| system.terms().map(move |j| entry(i.min(j), i.max(j)))).collect())
+    }
+
+    pub(super) fn entries(&self) -> Result<Entries<'_>> {
+        block_on(self.system.entries(&mut self.record.backend()))
     }
 
     /// The columns of X that were left out as collinear, counted from zero.
@@ -98,5 +107,11 @@ impl Inverse {
             || Design::without_response(x, moments.tally.intercept),
             |y| Design::new(x, y, moments.tally.intercept),
         )
+    }
+}
+
+impl fmt::Debug for Inverse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inverse").field("order", &self.order()).field("record", &self.record).finish_non_exhaustive()
     }
 }

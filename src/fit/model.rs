@@ -35,14 +35,14 @@ pub(super) struct Parts {
 
 impl Fit {
     /// What is needed to predict from this fit.
-    pub fn model(&self) -> Model {
+    pub fn model(&self) -> Result<Model> {
         let (moments, names) = (&self.system().moments, &self.inverse().record.options.names);
-        let slots = moments.slots();
+        let (slots, entry) = (moments.slots(), self.framed_covariance()?);
         let mut covariance = Symmetric::zeros(slots, moments.arithmetic.product == Number::F64x2);
         for i in (0..slots).filter(|_| self.df_resid() > 0) {
-            (i..slots).for_each(|j| covariance.set(i, j, self.framed_covariance(i, j)));
+            (i..slots).for_each(|j| covariance.set(i, j, entry(i, j)));
         }
-        Model(Parts {
+        Ok(Model(Parts {
             version: VERSION,
             names: (X..slots).map(|slot| names.of(slot)).collect(),
             scales: moments.frame.scales.clone(),
@@ -52,7 +52,7 @@ impl Fit {
             covariance_low: std::mem::take(&mut covariance.lo),
             sigma: self.sigma(),
             df: self.df_inference(),
-        })
+        }))
     }
 }
 

@@ -93,7 +93,7 @@ pub async fn solve(
             }
         }
         let swept = rank::resolve(backend, &moments, &sums, swept).await?;
-        let system = System::new(moments, swept);
+        let system = System::new(backend, moments, swept).await?;
 
         // Refinement mends the coefficients but not B, on which the standard errors rest.
         let unsure_of_constant = rank::too_coarse_to_judge(&system.moments) && system.spans_constant();

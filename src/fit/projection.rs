@@ -50,10 +50,11 @@ impl Inverse {
             });
         }
         let frame = system.moments.frame.without_response();
+        let b = self.entries()?;
         let weights = Weights {
             frame: &frame,
             number: system.moments.arithmetic.product,
-            entry: &|input, output| system.weight(input, output),
+            entry: &|input, output| b.weight(input, output),
         };
         block_on(async {
             let mut backend = self.record.backend();

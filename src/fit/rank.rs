@@ -4,15 +4,17 @@
 //! a small column that is the difference of large ones, whose rounding it inherits.
 //! B shows those afterwards: 1/Bᵢᵢ is what all the other columns leave of column i.
 
-use super::backend::{Backend, Sums};
+use super::backend::Backend;
 use crate::Result;
-use crate::moments::{Moments, Pivots, Swept, X, input_rounding};
+use crate::moments::{Moments, Pivots, X, input_rounding};
+use crate::stage::{Held, Sweep};
 
 /// Whether some kept column is explained by the others to within its rounding.
-pub fn hides_dependence(moments: &Moments, swept: &Swept) -> bool {
+pub fn hides_dependence(moments: &Moments, swept: &Sweep) -> bool {
     let pivots = moments.pivots();
-    let sound =
-        |slot| (0.0..1.0).contains(&(-swept.matrix.get(slot, slot).hi * pivots.floor(slot, moments.diagonal(slot))));
+    let sound = |slot: usize| {
+        (0.0..1.0).contains(&(-swept.outline.diagonal[slot].hi * pivots.floor(slot, moments.diagonal(slot))))
+    };
     (0..moments.slots()).any(|slot| swept.kept[slot] && !sound(slot))
 }
 
@@ -23,12 +25,12 @@ pub fn too_coarse_to_judge(moments: &Moments) -> bool {
 }
 
 /// The columns left out, other than constant ones, about which there is no doubt.
-pub fn judged<'a>(moments: &'a Moments, swept: &'a Swept) -> impl Iterator<Item = usize> + 'a {
+pub fn judged<'a>(moments: &'a Moments, swept: &'a Sweep) -> impl Iterator<Item = usize> + 'a {
     (X..moments.slots()).filter(|&slot| !swept.kept[slot] && moments.diagonal(slot) > 0.0)
 }
 
 /// Leaves out the last column of each hidden dependence, found by bisection.
-pub async fn resolve(backend: &mut Backend<'_>, moments: &Moments, sums: &Sums, mut swept: Swept) -> Result<Swept> {
+pub async fn resolve(backend: &mut Backend<'_>, moments: &Moments, sums: &Held, mut swept: Sweep) -> Result<Sweep> {
     let mut pivots = moments.pivots();
     // The slots before `sound` hide no dependence, and those before `unsound` do.
     let mut sound = X;

@@ -58,8 +58,9 @@ impl Inverse {
     pub fn leverage(&self, x: &Matrix) -> Result<Leverage> {
         let (system, design) = (&*self.system, self.design(x, None)?);
         let frame = system.moments.frame.without_response();
+        let b = self.entries()?;
         let weights =
-            Weights { frame: &frame, number: system.moments.arithmetic.product, entry: &|i, j| system.inverse(i, j) };
+            Weights { frame: &frame, number: system.moments.arithmetic.product, entry: &|i, j| b.inverse(i, j) };
         block_on(async {
             let mut backend = self.record.backend();
             let mut values = backend.leverage(&design, &weights).await?;

@@ -39,7 +39,7 @@ impl Solution {
         let from_x: f64 = (X..beta.len()).map(|slot| beta[slot].hi.powi(2) * raw(slot)).sum();
         Self {
             errors: system.rows.iter().map(|row| row.error(size, moments.rounding)).collect(),
-            rss: system.swept.matrix.get(Y, Y),
+            rss: system.swept.outline.diagonal[Y],
             rss_error: size.error(size, moments.rounding),
             tss: moments.centred(Y),
             input_rss: input_rounding(moments.tally.y_stored).powi(2) * raw(Y)
@@ -84,7 +84,7 @@ impl Solution {
         let start: Vec<Wide> = self.beta.iter().map(|&value| rounded(value, number)).collect();
         let line = Line { frame: &moments.frame, number, beta: &start, mean_y: rounded(system.mean_y(), number) };
         let pass = input.residuals(backend, &line, moments).await?;
-        let step = system.solve(&pass.sums);
+        let step = system.solve(backend, &pass.sums).await?;
         self.beta = start.iter().zip(&step).map(|(&start, &step)| start + step).collect();
         self.rss = pass.sums[Y] - step.iter().zip(&pass.sums).map(|(&step, &sum)| step * sum).sum();
 

@@ -3,7 +3,12 @@
 //! An error ΔM in the moments moves a coefficient by rᵀ·ΔM·v, where r is its row
 //! of B and v = (β, −1). docs/digits.md has the model of ΔM.
 
-use crate::moments::{Moments, ONES, Rounding, Swept, Wide, X, Y};
+use std::sync::OnceLock;
+
+use super::backend::Backend;
+use crate::Result;
+use crate::moments::{Moments, ONES, Rounding, Symmetric, Vectors, Wide, X, Y};
+use crate::stage::{Held, Sweep};
 
 /// Norms of a vector by slot, each entry weighted by its column's length.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,10 +30,11 @@ impl Norms {
 /// A combination of the framed, shifted coefficients: each slot with its share.
 pub type Contrast = Vec<(usize, Wide)>;
 
-#[derive(Debug)]
 pub struct System {
     pub moments: Moments,
-    pub swept: Swept,
+    pub swept: Sweep,
+    /// The swept matrix, once something has needed all of one that was left on the device.
+    fetched: OnceLock<Symmetric>,
     /// √Mᵢᵢ.
     pub lengths: Vec<f64>,
     /// The same, scaled down as far as the column's values are distinct.
@@ -47,7 +53,7 @@ pub fn digits(error: f64, size: f64) -> f64 {
 }
 
 impl System {
-    pub fn new(moments: Moments, swept: Swept) -> Self {
+    pub async fn new(backend: &mut Backend<'_>, moments: Moments, swept: Sweep) -> Result<Self> {
         let slots = 0..moments.slots();
         let lengths: Vec<f64> = slots.clone().map(|slot| moments.diagonal(slot).sqrt()).collect();
         // Errors between two columns average out over their pairs of distinct values.
@@ -55,33 +61,35 @@ impl System {
         let ties = |slot: usize| if slot == ONES && any_tied { 1.0 } else { (2.0 * moments.frame.ties[slot]).min(1.0) };
         let tied_lengths = slots.clone().map(|slot| lengths[slot] * ties(slot).sqrt()).collect();
         let variances =
-            slots.clone().map(|slot| if swept.kept[slot] { -swept.matrix.get(slot, slot).hi } else { 0.0 }).collect();
-        let mut system =
-            Self { moments, swept, lengths, tied_lengths, intercept_row: Vec::new(), variances, rows: Vec::new() };
+            slots.clone().map(|slot| if swept.kept[slot] { -swept.outline.diagonal[slot].hi } else { 0.0 }).collect();
+        let mut system = Self {
+            moments,
+            swept,
+            fetched: OnceLock::new(),
+            lengths,
+            tied_lengths,
+            intercept_row: Vec::new(),
+            variances,
+            rows: Vec::new(),
+        };
 
-        let weighted = |map: fn(f64) -> f64, lengths: &[f64]| -> Vec<f64> {
-            slots.clone().map(|slot| if system.swept.kept[slot] { map(lengths[slot]) } else { 0.0 }).collect()
+        let of_kept = |lengths: &[f64]| -> Vec<f64> {
+            slots.clone().map(|slot| f64::from(system.swept.kept[slot]) * lengths[slot]).collect()
         };
-        let squares = system
-            .swept
-            .matrix
-            .mapped_times(|entry| entry * entry, &weighted(|length| length * length, &system.lengths));
-        let tied =
-            any_tied.then(|| system.swept.matrix.mapped_times(f64::abs, &weighted(f64::abs, &system.tied_lengths)));
-        let row = |slot: usize| Norms {
-            euclidean: squares[slot].sqrt(),
-            largest: squares[slot].sqrt(),
-            tied: tied.as_ref().map_or(0.0, |tied| tied[slot]),
-        };
-        system.rows = slots.clone().map(row).collect();
-        if system.moments.tally.intercept {
-            let unshift: Vec<Wide> =
-                slots.map(|slot| if slot == ONES { 1.0 } else { -system.moments.frame.centres[slot] }.into()).collect();
-            system.intercept_row = system.solve(&unshift);
+        let (lengths, tied) =
+            (of_kept(&system.lengths), if any_tied { of_kept(&system.tied_lengths) } else { Vec::new() });
+        let intercept = system.moments.tally.intercept;
+        let unshift = system.masked(|slot| if slot == ONES { 1.0 } else { -system.moments.frame.centres[slot] }.into());
+        let vectors = Vectors { plain: if intercept { &unshift } else { &[] }, lengths: &lengths, tied: &tied };
+        let products = backend.products(&system.swept.matrix, vectors).await?;
+        let row = |(square, &tied): (&f64, &f64)| Norms { euclidean: square.sqrt(), largest: square.sqrt(), tied };
+        system.rows = products.squares.iter().zip(&products.sizes).map(row).collect();
+        if intercept {
+            system.intercept_row = system.masked(|slot| -products.plain[slot]);
             system.variances[ONES] = system.unshifted(&system.intercept_row).hi;
             system.rows[ONES] = system.norms(&system.intercept_row);
         }
-        system
+        Ok(system)
     }
 
     /// The slots of the model's terms, aliased ones included.
@@ -116,14 +124,15 @@ impl System {
     }
 
     /// B times a vector by slot.
-    pub fn solve(&self, vector: &[Wide]) -> Vec<Wide> {
-        let product = self.swept.matrix.times(&self.masked(|slot| vector[slot]));
-        self.masked(|slot| -product[slot])
+    pub async fn solve(&self, backend: &mut Backend<'_>, vector: &[Wide]) -> Result<Vec<Wide>> {
+        let plain = &self.masked(|slot| vector[slot]);
+        let products = backend.products(&self.swept.matrix, Vectors { plain, ..Vectors::default() }).await?;
+        Ok(self.masked(|slot| -products.plain[slot]))
     }
 
-    /// The coefficients on the kept slots of one that was not swept.
+    /// The coefficients on the kept slots of y, or of the ones if they were not swept.
     pub fn coefficients(&self, of: usize) -> Vec<Wide> {
-        self.masked(|slot| self.swept.matrix.get(slot, of))
+        self.masked(|slot| self.swept.outline.rows[of][slot])
     }
 
     /// The intercept that goes with these framed coefficients once X is not shifted.
@@ -131,18 +140,15 @@ impl System {
         beta[ONES] - (X..beta.len()).map(|slot| beta[slot] * self.moments.frame.centres[slot].into()).sum()
     }
 
-    /// An entry of B for the shifted columns.
-    pub fn inverse(&self, i: usize, j: usize) -> Wide {
-        if self.swept.kept[i] && self.swept.kept[j] { -self.swept.matrix.get(i, j) } else { Wide::ZERO }
-    }
-
-    /// How much the framed slot `input` adds to the coefficient `output` of the unshifted model.
-    pub fn weight(&self, input: usize, output: usize) -> Wide {
-        if output == ONES && self.moments.tally.intercept {
-            self.intercept_row[input]
-        } else {
-            self.inverse(input, output)
-        }
+    pub async fn entries(&self, backend: &mut Backend<'_>) -> Result<Entries<'_>> {
+        let swept = match (&self.swept.matrix, self.fetched.get()) {
+            (Held::Host(swept), _) | (_, Some(swept)) => swept,
+            (on_device, None) => {
+                let swept = backend.read_sums(on_device.clone()).await?;
+                self.fetched.get_or_init(|| swept)
+            }
+        };
+        Ok(Entries { system: self, swept })
     }
 
     /// What gives the coefficient `slot` of the unshifted model.
@@ -167,7 +173,7 @@ impl System {
         let mut combination = self.coefficients(ONES);
         combination[ONES] = (-1.0).into();
         let noise = self.moments.pivots().relative * self.norms(&combination).euclidean.powi(2);
-        !self.moments.tally.intercept && self.swept.matrix.get(ONES, ONES).hi <= noise
+        !self.moments.tally.intercept && self.swept.outline.diagonal[ONES].hi <= noise
     }
 
     /// A framed coefficient or standard error in the data's units, for a response scaled by `y_scale`.
@@ -180,6 +186,26 @@ impl System {
     /// The mean of the framed response.
     pub fn mean_y(&self) -> Wide {
         self.moments.totals[Y] / self.moments.mass()
+    }
+}
+
+/// All of B, on the host.
+#[derive(Clone, Copy)]
+pub struct Entries<'s> {
+    system: &'s System,
+    swept: &'s Symmetric,
+}
+
+impl Entries<'_> {
+    /// An entry of B for the shifted columns.
+    pub fn inverse(&self, i: usize, j: usize) -> Wide {
+        if self.system.swept.kept[i] && self.system.swept.kept[j] { -self.swept.get(i, j) } else { Wide::ZERO }
+    }
+
+    /// How much the framed slot `input` adds to the coefficient `output` of the unshifted model.
+    pub fn weight(&self, input: usize, output: usize) -> Wide {
+        let is_intercept = output == ONES && self.system.moments.tally.intercept;
+        if is_intercept { self.system.intercept_row[input] } else { self.inverse(input, output) }
     }
 }
 

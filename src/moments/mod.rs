@@ -3,6 +3,7 @@
 //! Everything is indexed by slot: the column of ones, y, then the columns of X.
 
 mod frame;
+mod outline;
 mod pooled;
 pub mod probe;
 mod rounding;
@@ -11,6 +12,7 @@ mod symmetric;
 mod wide;
 
 pub use frame::{Frame, Range, unit_scale};
+pub use outline::{Outline, Products, Vectors};
 pub use pooled::Pooled;
 pub use rounding::{Arithmetic, Rounding, run_length, unit_roundoff};
 pub use symmetric::{Symmetric, triangle_index};
@@ -45,15 +47,8 @@ pub struct Moments {
 }
 
 impl Moments {
-    /// From the entries of ZᵀZ.
-    pub fn new(
-        tally: Tally,
-        frame: Frame,
-        arithmetic: Arithmetic,
-        rounding: Rounding,
-        entry: impl Fn(usize, usize) -> Wide,
-    ) -> Self {
-        let (squares, totals) = (0..frame.scales.len()).map(|slot| (entry(slot, slot), entry(ONES, slot))).unzip();
+    pub fn new(tally: Tally, frame: Frame, arithmetic: Arithmetic, rounding: Rounding, outline: Outline) -> Self {
+        let Outline { diagonal: squares, rows: [totals, _] } = outline;
         Self { squares, totals, frame, tally, arithmetic, rounding }
     }
 

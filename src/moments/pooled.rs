@@ -1,7 +1,7 @@
 //! Moments that can be merged: ZᵀWZ of any number of chunks, on the host in two f64.
 
 use super::frame::unit_scale;
-use super::{Arithmetic, Frame, Moments, ONES, Rounding, Symmetric, Wide, Y};
+use super::{Arithmetic, Frame, Moments, ONES, Outline, Rounding, Symmetric, Wide, Y};
 use crate::kernel::Number;
 use crate::matrix::Tally;
 
@@ -76,7 +76,7 @@ impl Pooled {
         let merging = Rounding::new(Arithmetic::uniform(Number::F64x2), 0, 4 * self.chunks as usize, 0);
         let sweeping = Rounding::new(Arithmetic::uniform(arithmetic.wide), 0, 1, slots);
         let rounding = self.rounding.times(growth).max(merging).max(sweeping);
-        Moments::new(self.tally, self.frame.clone(), arithmetic, rounding, |i, j| self.sums.get(i, j))
+        Moments::new(self.tally, self.frame.clone(), arithmetic, rounding, Outline::of(&self.sums))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A = XᵀX, with Xᵀy and yᵀy: partial sums by workgroup, then the reduction.
 
 use super::feed::{Feed, with_rows};
-use super::invert::Floors;
+use super::invert::{Floors, Sweep};
 use super::packed::{self, triangle};
 use super::reduce::Total;
 use super::{MOST_TURNS, Stages};
@@ -9,7 +9,7 @@ use crate::Result;
 use crate::gpu::Region;
 use crate::kernel::{Kernel, Need, Number, Variant, gram};
 use crate::matrix::Design;
-use crate::moments::{Arithmetic, Frame, Moments, Pivots, Rounding, Swept, Symmetric, Wide, X};
+use crate::moments::{Arithmetic, Frame, Moments, Pivots, Rounding, Symmetric, Wide, X};
 
 /// The most memory for partial sums, unless a single one is larger.
 const PARTIAL_BYTES: usize = 96 << 20;
@@ -76,7 +76,14 @@ impl Plan {
     }
 }
 
-/// ZᵀZ on the device, in packed blocks.
+/// A symmetric matrix, wherever it is.
+#[derive(Clone)]
+pub enum Held {
+    Device(Sums),
+    Host(Symmetric),
+}
+
+/// ZᵀZ or its sweep on the device, in packed blocks.
 #[derive(Clone)]
 pub struct Sums {
     pub(super) blocks: Region,
@@ -104,10 +111,10 @@ impl Stages<'_> {
         frame: Option<&Frame>,
         arithmetic: Arithmetic,
         sweep: bool,
-    ) -> Result<(Moments, Sums, Option<Swept>)> {
+    ) -> Result<(Moments, Sums, Option<Sweep>)> {
         let (gpu, columns, Arithmetic { product, wide }) = (self.gpu(), design.columns(), arithmetic);
         let mut feed = Feed::new(gpu, design, frame, product).await?;
-        // The matrix units take no weights. And behind an upload their speed gains nothing, while their rounding can cost a pass.
+        // The matrix units take no weights. Behind an upload their speed gains nothing, and their rounding costs a pass.
         let weighted = design.weights.is_some();
         let matrix_units = !weighted && design.host().is_none();
         let variant =
@@ -141,7 +148,8 @@ impl Stages<'_> {
 
         let (mass, stored) = (design.mass(), design.x.number());
         let sums = Sums { blocks: total.sums, number: wide, columns };
-        let mut regions = vec![&sums.blocks];
+        let outlining = self.outline(&sums).await?;
+        let mut regions = vec![&outlining.region];
         regions.extend(probed.iter().flat_map(|probed| [&feed.frames, &probed.found]));
         let floors = match (&probed, frame) {
             (Some(probed), _) if sweep => {
@@ -164,9 +172,7 @@ impl Stages<'_> {
             .cloned()
             .or(probed.as_ref().map(|probed| probed.frame(read.part(1), read.part(2))))
             .expect("given or probed");
-        let mut moments = Moments::new(design.tally(), frame, arithmetic, rounding, |i, j| {
-            packed::entry(read.part(0), wide, columns, i, j)
-        });
+        let mut moments = Moments::new(design.tally(), frame, arithmetic, rounding, outlining.decode(read.part(0)));
         if variant.cooperative {
             let lengths = (X..moments.slots()).map(|slot| moments.diagonal(slot).sqrt()).filter(|&length| length > 0.0);
             moments.rounding = rounding.quantised(QUANTUM / lengths.fold(f64::INFINITY, f64::min), design.rows());

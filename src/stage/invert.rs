@@ -1,10 +1,11 @@
 //! B = A⁻¹ by the Gauss-Jordan sweep: one dispatch while A fits a workgroup, else two for each panel.
 
+use super::outline::Outlining;
 use super::packed::{self, device_slot, triangle};
-use super::{Stages, Sums};
+use super::{Held, Stages, Sums};
 use crate::gpu::Region;
-use crate::kernel::{Kernel, Number, invert, invert_panel, invert_update};
-use crate::moments::{Pivots, Swept, X, Y};
+use crate::kernel::{Kernel, invert, invert_panel, invert_update};
+use crate::moments::{Outline, Pivots, Swept, X, Y};
 use crate::{Error, Result};
 
 /// [`Pivots`] as the kernels take it.
@@ -24,43 +25,62 @@ impl From<&Pivots> for Floors {
     }
 }
 
+/// See [`Swept`], whose matrix may here have stayed on the device.
+pub struct Sweep {
+    pub kept: Vec<bool>,
+    pub outline: Outline,
+    pub matrix: Held,
+}
+
+impl From<Swept> for Sweep {
+    fn from(Swept { matrix, kept }: Swept) -> Self {
+        Self { kept, outline: Outline::of(&matrix), matrix: Held::Host(matrix) }
+    }
+}
+
 /// A sweep that has been dispatched.
 pub struct Sweeping {
-    swept: Region,
+    swept: Outlining,
     kept: Region,
-    number: Number,
-    columns: usize,
 }
 
 impl Sweeping {
     pub fn regions(&self) -> [&Region; 2] {
-        [&self.swept, &self.kept]
+        [&self.swept.region, &self.kept]
     }
 
-    pub fn decode(&self, swept: &[u8], kept: &[u8]) -> Swept {
-        let kept: &[u32] = bytemuck::cast_slice(kept);
-        Swept {
-            matrix: packed::decode_symmetric(swept, self.number, self.columns),
-            kept: (0..X + self.columns).map(|slot| slot != Y && kept[device_slot(slot)] != 0).collect(),
-        }
+    pub fn decode(&self, swept: &[u8], kept: &[u8]) -> Sweep {
+        let (kept, on_device): (&[u32], _) = (bytemuck::cast_slice(kept), &self.swept.matrix);
+        let matrix = match self.swept.is_whole {
+            true => Held::Host(packed::decode_symmetric(swept, on_device.number, on_device.columns)),
+            false => Held::Device(on_device.clone()),
+        };
+        let kept = (0..X + on_device.columns).map(|slot| slot != Y && kept[device_slot(slot)] != 0).collect();
+        Sweep { kept, outline: self.swept.decode(swept), matrix }
     }
 }
 
 impl Stages<'_> {
-    pub async fn sweep(&mut self, sums: &Sums, pivots: &Pivots) -> Result<Swept> {
+    pub async fn sweep(&mut self, sums: &Sums, pivots: &Pivots) -> Result<Sweep> {
         let sweeping = self.invert(sums, pivots.into()).await?;
         let read = self.batch.read(&sweeping.regions()).await?;
         Ok(sweeping.decode(read.part(0), read.part(1)))
     }
 
     pub(super) async fn invert(&mut self, sums: &Sums, floors: Floors) -> Result<Sweeping> {
+        let (blocks, kept) = self.eliminate(sums, floors).await?;
+        Ok(Sweeping { swept: self.outline(&Sums { blocks, ..sums.clone() }).await?, kept })
+    }
+
+    /// The swept blocks, and a flag for each slot that was kept.
+    async fn eliminate(&mut self, sums: &Sums, floors: Floors) -> Result<(Region, Region)> {
         let &Sums { blocks: ref moments, number, columns } = sums;
         let gpu = self.gpu();
         let (side, slots) = (packed::side(columns), device_slot(X + columns));
         let (block_count, relative, count) = (triangle(side) as u32, floors.relative as f32, floors.count as f32);
         let swept = gpu.scratch("the inverse", moments.size).await?;
         let kept = gpu.scratch("the pivots", 4 * slots as u64).await?;
-        let sweeping = Sweeping { swept: swept.clone(), kept: kept.clone(), number, columns };
+        let outputs = (swept.clone(), kept.clone());
 
         let blocked_is_pinned = self
             .pins
@@ -76,7 +96,7 @@ impl Stages<'_> {
                         [1; 3],
                     )
                     .await?;
-                return Ok(sweeping);
+                return Ok(outputs);
             }
             Ok(_) | Err(Error::NoVariant { .. }) => {}
             Err(error) => return Err(error),
@@ -107,6 +127,6 @@ impl Stages<'_> {
                 .dispatch(update, bindings, [triangle(side).div_ceil(update.tiling.columns as usize), 1, 1])
                 .await?;
         }
-        Ok(sweeping)
+        Ok(outputs)
     }
 }

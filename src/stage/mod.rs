@@ -5,6 +5,7 @@ mod alone;
 mod feed;
 mod gram;
 mod invert;
+mod outline;
 mod packed;
 mod probe;
 mod project;
@@ -12,7 +13,8 @@ mod reduce;
 mod self_test;
 mod staging;
 
-pub use gram::Sums;
+pub use gram::{Held, Sums};
+pub use invert::Sweep;
 pub use project::StoredProjection;
 #[cfg(test)]
 pub use self_test::within_bounds;
@@ -41,12 +43,21 @@ pub struct Stages<'g> {
     /// The workgroups to aim at in one dispatch.
     pub workgroups: usize,
     pub run_length: fn(usize) -> usize,
+    pub most_read_whole: usize,
 }
 
 impl<'g> Stages<'g> {
     pub fn new(gpu: &'g Gpu, pins: Vec<&'static Variant>, chunk_rows: usize, profile: bool) -> Self {
         let workgroups = if gpu.facts.software { 8 } else { WORKGROUPS }.min(gpu.facts.workgroups as usize);
-        Self { batch: Batch::new(gpu, profile), pins, tuning: gpu.tuning(), chunk_rows, workgroups, run_length }
+        Self {
+            batch: Batch::new(gpu, profile),
+            pins,
+            tuning: gpu.tuning(),
+            chunk_rows,
+            workgroups,
+            run_length,
+            most_read_whole: outline::MOST_READ_WHOLE,
+        }
     }
 
     pub fn gpu(&self) -> &'g Gpu {

@@ -16,7 +16,12 @@ fn covariances_tests_and_predictions_agree_with_the_textbook() {
                 assert!(relative(got, want) < 1e-9, "{name}, {kind:?}: {got:?} for {want}")
             };
             let fit = engine.fit_rows(study.whole(None), &Options::default().covariance(kind)).unwrap();
-            fit.covariance().unwrap().into_iter().zip(want.covariance()).for_each(|(got, want)| close(Some(got), want));
+            fit.covariance()
+                .unwrap()
+                .unwrap()
+                .into_iter()
+                .zip(want.covariance())
+                .for_each(|(got, want)| close(Some(got), want));
 
             let (restrictions, values) = ([1.0, 2005.0, 0.0, 0.0, 0.0, 0.0, 1.0, 2.0], [400.0, 0.5]);
             let test = fit.wald(&restrictions, &values).unwrap();
@@ -35,7 +40,7 @@ fn covariances_tests_and_predictions_agree_with_the_textbook() {
                 want.leverage[0],
             );
             let new = Matrix::row_major(&[2004.5, 1.0, 0.3, 2100.0, 0.0, -7.0], 2, 3).unwrap();
-            let predicted = engine.predict(&fit.model(), &new).unwrap();
+            let predicted = engine.predict(&fit.model().unwrap(), &new).unwrap();
             let (mean, std_error) = want.combination(&[1.0, 2100.0, 0.0, -7.0]);
             close(Some(predicted.fitted[1]), mean);
             close(predicted.std_errors[1], std_error);
@@ -74,7 +79,7 @@ fn a_polynomial_in_years_predicts_without_cancellation() {
         index as f64 + normal(random)
     });
     for kind in [Classical, Hc1] {
-        let (model, new) = (sample.fit(&CPU, &Options::default().covariance(kind)).model(), powers(1987.5));
+        let (model, new) = (sample.fit(&CPU, &Options::default().covariance(kind)).model().unwrap(), powers(1987.5));
         let (mean, std_error) =
             Study::from(sample.clone()).textbook(true, kind).combination(&[&[1.0], &new[..]].concat());
         let predicted = CPU.predict(&model, &Matrix::row_major(&new, 1, 4).unwrap()).unwrap();
@@ -104,8 +109,9 @@ fn what_cannot_be_tested_or_predicted_is_refused() {
     for level in [0.0, 1.0, 95.0, f64::NAN] {
         assert!(matches!(fit.intervals(level), Err(Error::Level { .. })));
     }
-    let predict =
-        |values: &[f64]| CPU.predict(&fit.model(), &Matrix::row_major(values, 1, values.len()).unwrap()).unwrap_err();
+    let predict = |values: &[f64]| {
+        CPU.predict(&fit.model().unwrap(), &Matrix::row_major(values, 1, values.len()).unwrap()).unwrap_err()
+    };
     assert!(matches!(predict(&[1.0, 2.0]), Error::Shape { expected: 3, found: 2, .. }));
     assert_eq!(predict(&[1.0, 2.0, f64::INFINITY]), Error::NotFinite { row: 0, column: "x3".to_owned() });
 }
@@ -130,9 +136,9 @@ fn summaries_and_models_come_back_from_json_unless_damaged() {
     let summary = fit.summary(0.95).unwrap();
     assert_eq!(serde_json::from_str::<Summary>(&serde_json::to_string(&summary).unwrap()).unwrap(), summary);
 
-    let stored = serde_json::to_string(&fit.model()).unwrap();
+    let stored = serde_json::to_string(&fit.model().unwrap()).unwrap();
     let [before, after] =
-        [fit.model(), serde_json::from_str(&stored).unwrap()].map(|model| CPU.predict(&model, &x).unwrap());
+        [fit.model().unwrap(), serde_json::from_str(&stored).unwrap()].map(|model| CPU.predict(&model, &x).unwrap());
     assert_eq!((before.fitted, before.std_errors), (after.fitted, after.std_errors));
     for (from, to, cause) in [
         ("\"version\":1", "\"version\":2", "version 2"),

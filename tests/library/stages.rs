@@ -47,7 +47,7 @@ fn each_stage_gives_its_matrix() {
             let a = engine.gram(&x, &options).unwrap();
             check(&a.to_vec().unwrap(), &exact.gram, "A");
             let b = a.invert().unwrap();
-            check(&b.to_vec(), &exact.inverse, "B");
+            check(&b.to_vec().unwrap(), &exact.inverse, "B");
             assert!(b.warnings().is_empty() && (a.order(), b.order()) == (order, order));
             let projection = b.project(&x).unwrap();
             check(&projection.to_vec().unwrap(), &c, "C");
@@ -88,5 +88,29 @@ fn the_stages_leave_out_aliased_columns_and_refuse_bad_input() {
         assert_eq!(engine.fit(&x, &y, &Options::default()).unwrap().residuals(&x, &bad_y).unwrap_err(), in_y);
         assert!(matches!(inverse.project(&y), Err(Error::Shape { expected: 2, found: 1, .. })));
         assert!(matches!(projection.apply(&Matrix::vector(&values)), Err(Error::Shape { expected: 4, found: 8, .. })));
+    }
+}
+
+/// The CPU engine, whose B is always on the host, is the reference.
+#[test]
+fn a_large_inverse_stays_on_the_device_until_it_is_needed() {
+    use super::engines::{CPU, GPU, PORTABLE};
+    use super::exact::{agreement, worst};
+    let mut sample = Sample::easy(900, 390, true);
+    (0..900).for_each(|row| sample.x[390 * row + 200] = sample.x[390 * row + 7]);
+    let want = sample.fit(&CPU, &Options::default().precision(crate::Precision::Double));
+    let covariance = want.covariance().unwrap().unwrap();
+    for engine in [&GPU, &PORTABLE] {
+        let fit = sample.fit(engine, &Options::default());
+        assert!(fit.kernels().iter().any(|run| run.name.starts_with("outline")) && fit.aliased() == [200]);
+        assert!(agreement(&want, &fit) >= fit.digits().min(want.digits()) - 1.0 && fit.digits() >= 4.0);
+        let errors = fit
+            .covariance()
+            .unwrap()
+            .unwrap()
+            .into_iter()
+            .zip(&covariance)
+            .map(|(got, want)| (got - want).abs() / covariance[392]);
+        assert!(worst(errors) >= 4.0);
     }
 }

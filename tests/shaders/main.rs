@@ -60,6 +60,7 @@ fn rendered_text_of_each_structure() {
         "invert_whole_f64_k32_w32",
         "invert_panel_f32x2_any_w128",
         "invert_update_f64_any_w64",
+        "outline_f64_any_w128",
         "project_fused_f64_k8_w128",
         "project_fused_f32_to_f64_any_w128",
         "project_explicit_f32_k16_w64",

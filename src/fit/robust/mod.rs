@@ -13,7 +13,7 @@ use super::Covariance;
 use super::backend::Backend;
 use super::input::Input;
 use super::solution::Solution;
-use super::system::{System, between, digits};
+use super::system::{Entries, System, between, digits};
 use crate::kernel::Number;
 use crate::matrix::Design;
 use crate::moments::{Line, ONES, Symmetric, Weights, Wide, Y, rounded, unit_roundoff, unit_scale};
@@ -43,6 +43,7 @@ pub struct Sandwich {
 /// One pass, which turns each piece of the rows into its scores.
 struct Pass<'s> {
     system: &'s System,
+    b: Entries<'s>,
     line: Line<'s>,
     /// A power of two that brings the residuals near 1, so that their squares suit f32.
     unit: f64,
@@ -64,10 +65,11 @@ impl Pass<'_> {
         let mut factors: Vec<f64> =
             by_row.iter().enumerate().map(|(row, (_, e))| weight(row) * e * self.unit).collect();
         if self.power > 0 {
+            let inverse = self.b;
             let b = Weights {
                 frame: &moments.frame,
                 number: moments.arithmetic.product,
-                entry: &|i, j| system.inverse(i, j),
+                entry: &|i, j| inverse.inverse(i, j),
             };
             let blur = 100.0 * 0.1f64.powf(system.digits());
             for (row, (factor, leverage)) in factors.iter_mut().zip(backend.leverage(&design, &b).await?).enumerate() {
@@ -92,18 +94,18 @@ impl Pass<'_> {
         let (system, moments, unit) = (self.system, &self.system.moments, 1.0 / self.unit);
         let entry = |i, j| meat.sums.get(i, j).scaled(unit).scaled(unit);
         // The two products err by u·condition³, where B itself errs by u·condition².
-        let inflation = |slot: usize| system.inverse(slot, slot).hi * moments.diagonal(slot);
+        let inflation = |slot: usize| self.b.inverse(slot, slot).hi * moments.diagonal(slot);
         let condition = system.kept().map(inflation).fold(1.0, f64::max).sqrt();
         let number = if condition > 100.0 { Number::F64x2 } else { moments.arithmetic.product.max(Number::F64) };
-        let matrix = cpu::sandwich(&|i, j| system.inverse(i, j), &entry, moments.slots(), number == Number::F64x2);
+        let matrix = cpu::sandwich(&|i, j| self.b.inverse(i, j), &entry, moments.slots(), number == Number::F64x2);
         let mut variances: Vec<f64> = (0..moments.slots()).map(|slot| matrix.get(slot, slot).hi).collect();
         if moments.tally.intercept {
-            let row = system.kept().map(|slot| (slot, system.weight(slot, ONES))).collect();
+            let row = system.kept().map(|slot| (slot, self.b.weight(slot, ONES))).collect();
             variances[ONES] = between(&row, &row, entry).hi;
         }
 
         let of_term = |slot: usize| {
-            let size = |input: usize| (system.weight(input, slot).hi * unit).powi(2) * meat.sizes[input];
+            let size = |input: usize| (self.b.weight(input, slot).hi * unit).powi(2) * meat.sizes[input];
             let (spread, variance) = (system.kept().map(size).sum::<f64>(), variances[slot].abs());
             // The sums of scores are rounded to f64 before their gram.
             let of_sums = f64::from(meat.has_sums) * 2.0 * unit_roundoff(Number::F64) * (spread * variance).sqrt();
@@ -152,6 +154,7 @@ pub async fn estimate(
     let beta: Vec<Wide> = solution.beta.iter().map(|&value| rounded(value, number)).collect();
     let mut pass = Pass {
         system,
+        b: system.entries(backend).await?,
         line: Line { frame: &moments.frame, number, beta: &beta, mean_y: Wide::ZERO },
         unit: unit_scale((solution.rss.hi / moments.mass().hi).sqrt(), Number::F64),
         power: i32::from(kind == Covariance::Hc2) + 2 * i32::from(kind == Covariance::Hc3),

@@ -108,6 +108,7 @@ fn run_share(share: usize) {
                     products::fused(&CHECKED, variant, true).await;
                 }
                 Kernel::ProjectExplicit | Kernel::ProjectApply => products::stored(variant).await,
+                Kernel::Outline => sums::outline(variant).await,
                 Kernel::SelfTest => numbers::self_test(variant).await,
             }
         });

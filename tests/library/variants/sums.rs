@@ -4,8 +4,9 @@ use super::{Case, assert_dot, assert_ran, edges, pinned, pinned_on};
 use crate::gpu::Gpu;
 use crate::matrix::Design;
 use crate::moments::{
-    Arithmetic, Frame, Moments, ONES, Pivots, Range, Rounding, Symmetric, Wide, X, Y, rounded, unit_roundoff,
+    Arithmetic, Frame, Moments, ONES, Pivots, Range, Rounding, Symmetric, Vectors, Wide, X, Y, rounded, unit_roundoff,
 };
+use crate::stage::Held;
 use crate::tests::engines::GPU;
 use crate::tests::sample::{ORDERS, Order, Sample};
 use crate::{Number, Variant};
@@ -129,22 +130,57 @@ pub async fn invert(variant: &'static Variant) {
         let mut stages = pinned(variant);
         let uploaded = stages.upload_sums(&sums, number).await.unwrap();
         let swept = stages.sweep(&uploaded, &pivots).await.unwrap();
+        let Held::Host(matrix) = &swept.matrix else { panic!("a small inverse is read whole") };
         let kept: Vec<bool> =
             (0..slots).map(|slot| if slot == ONES { intercept } else { slot != Y && Some(slot) != aliased }).collect();
         assert_eq!(swept.kept, kept, "{}, k = {columns}", variant.name());
         // Among the kept slots A·(−B) = −I and A·β = a; for the others, a − aᵀβ is what is left.
         for (i, j) in (0..slots).flat_map(|i| (0..slots).map(move |j| (i, j))).filter(|&(i, j)| kept[i] || !kept[j]) {
-            let product: Wide = (0..slots).filter(|&l| kept[l]).map(|l| sums.get(i, l) * swept.matrix.get(l, j)).sum();
+            let product: Wide = (0..slots).filter(|&l| kept[l]).map(|l| sums.get(i, l) * matrix.get(l, j)).sum();
             let (want, size) = match (kept[i], kept[j]) {
                 (true, true) => (Wide::from(-f64::from(u8::from(i == j))), (diagonal(i) / diagonal(j)).sqrt()),
                 (true, false) => (sums.get(i, j), (diagonal(i) * diagonal(j)).sqrt()),
-                _ => (sums.get(i, j) - swept.matrix.get(i, j), (diagonal(i) * diagonal(j)).sqrt()),
+                _ => (sums.get(i, j) - matrix.get(i, j), (diagonal(i) * diagonal(j)).sqrt()),
             };
             assert!(
                 (product - want).hi.abs() <= 256.0 * unit_roundoff(number) * size,
                 "{}, k = {columns}, ({i}, {j}): {product:?} for {want:?}",
                 variant.name()
             );
+        }
+        assert_ran(&stages, variant);
+    }
+}
+
+/// On a sweep that takes no pivot, and so leaves a made-up matrix as it is.
+pub async fn outline(variant: &'static Variant) {
+    let number = variant.number();
+    for order in [X + 1, X + 4 * variant.workgroup_size() as usize + 7] {
+        let value = |seed: usize| rounded(Wide::from((seed * 7919 % 1009) as f64 - 300.0) / 7.0.into(), number);
+        let mut matrix = Symmetric::zeros(order, number == Number::F64x2);
+        (0..matrix.hi.len()).for_each(|index| matrix.set_at(index, value(index)));
+        let mut stages = pinned(variant);
+        stages.most_read_whole = 0;
+        let uploaded = stages.upload_sums(&matrix, number).await.unwrap();
+        let swept = stages
+            .sweep(&uploaded, &Pivots { relative: 0.0, count: 0.0, noise: vec![Pivots::BARRED; order] })
+            .await
+            .unwrap();
+        let plain: Vec<Wide> = (3..3 + order).map(value).collect();
+        let [lengths, tied] = [5, 3].map(|period| (0..order).map(|slot| (slot % period) as f64).collect::<Vec<_>>());
+        let products =
+            stages.products(&uploaded, Vectors { plain: &plain, lengths: &lengths, tied: &tied }).await.unwrap();
+        for i in 0..order {
+            let found =
+                [&swept.outline.diagonal, &swept.outline.rows[ONES], &swept.outline.rows[Y]].map(|values| values[i]);
+            assert_eq!(found, [i, ONES, Y].map(|j| matrix.get(i, j)));
+            let (label, row) =
+                (|| format!("{}, row {i} of {order}", variant.name()), || (0..order).map(|j| matrix.get(i, j)));
+            assert_dot(products.plain[i], row().zip(plain.iter().copied()), number, &label);
+            let scaled = row().zip(&lengths).map(|(entry, &length)| entry * length.into());
+            assert_dot(products.squares[i].into(), scaled.map(|entry| (entry, entry)), Number::F32x2, &label);
+            let sizes = row().zip(&tied).map(|(entry, &tied)| (entry.hi.abs().into(), tied.into()));
+            assert_dot(products.sizes[i].into(), sizes, Number::F32x2, &label);
         }
         assert_ran(&stages, variant);
     }
