@@ -7,7 +7,7 @@ use super::engines::{CPU, GPU, PORTABLE};
 use super::exact::{Exact, agreement};
 use super::sample::{Sample, normal};
 use super::study::Study;
-use crate::{Engine, Fit, Options, Precision, Warning};
+use crate::{Covariance, Engine, Fit, Options, Precision, Warning};
 
 #[derive(Clone, Debug)]
 struct Problem {
@@ -130,6 +130,37 @@ proptest! {
     #[test]
     fn auto_climbs_honestly(problem in problems(160_000..170_000, 8..9)) {
         judge(&problem, &[("cpu", &CPU, Precision::Auto), ("gpu", &GPU, Precision::Auto), ("portable", &PORTABLE, Precision::Auto)]);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn weighted_and_robust_fits_are_honest(problem in problems(60..400, 2..6), choice in 0..5usize, weighted: bool) {
+        use Covariance::{Classical, Cluster, Hac, Hc0, Hc3};
+        let kind = [Classical, Hc0, Hc3, Cluster, Hac { lags: Some(7) }][choice];
+        let study = Study::from(problem.sample()).clustered(usize::from(kind == Cluster));
+        let study = if weighted { study.weighted() } else { study };
+        let want = study.textbook(problem.intercept, kind);
+        for (name, engine) in super::engines::all() {
+            for precision in [Precision::Auto, Precision::Single, Precision::Double] {
+                let options = Options::default().intercept(problem.intercept).precision(precision).covariance(kind);
+                let source = if problem.seed % 2 == 0 { study.replayed(50) } else { study.whole(None).into() };
+                let fit = engine.fit_rows(source, &options).unwrap();
+                let least = if precision == Precision::Auto && !problem.as_f32 { 10.0 } else { 4.0 };
+                let claimed = fit.warnings().iter().find_map(|warning| match warning {
+                    Warning::FewStdErrorDigits { digits, .. } => Some(*digits),
+                    Warning::ExactFit | Warning::FullLeverage { .. } => Some(0.0),
+                    _ => None,
+                });
+                if fit.aliased().is_empty() {
+                    let (of_estimates, of_errors) = super::study::digits(&fit, &want);
+                    let label = format!("{name} in {precision:?}: {of_estimates:.1} and {of_errors:.1}\n{fit}");
+                    assert!(of_estimates >= fit.digits() - 1.0 && of_errors >= claimed.unwrap_or(least) - 1.0, "{label}");
+                }
+            }
+        }
     }
 }
 
