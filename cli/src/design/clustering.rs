@@ -21,13 +21,17 @@ impl Clustering {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let number = |name: &String| {
             // A plain whole number stands for itself, which spares the table the commonest labels.
-            if let Some(whole) = name.parse::<u32>().ok().filter(|_| !name.starts_with(['0', '+'])) {
+            if let Some(whole) = Labels::whole(name.as_bytes()) {
                 return whole.into();
             }
             let next = (1 << 32) + known.len() as u64;
             known.get(name.as_str()).copied().unwrap_or_else(|| *known.entry(name.as_str().into()).or_insert(next))
         };
         let numbers: Vec<u64> = labels.names.iter().map(number).collect();
-        labels.codes.iter().map(|&code| numbers[code as usize]).collect()
+        labels
+            .codes
+            .iter()
+            .map(|&code| code.checked_sub(Labels::WHOLE).map_or_else(|| numbers[code as usize], u64::from))
+            .collect()
     }
 }

@@ -105,7 +105,7 @@ impl Frame {
         };
         let derived = plan.formula.variables.iter().map(derived).collect::<Result<Vec<_>>>()?;
         let mut take = |variable: &Variable| {
-            std::mem::replace(&mut columns[plan.position(variable.columns()[0], false)], Column::new(false, 0))
+            std::mem::replace(&mut columns[plan.position(variable.columns()[0], false)], Column::Numbers(Vec::new()))
         };
         let variables = derived
             .into_iter()

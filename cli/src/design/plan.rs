@@ -91,6 +91,7 @@ impl Plan {
                     column,
                     kind: if kind == Kind::Text && !as_labels { Kind::Number } else { kind },
                     as_labels,
+                    as_keys: false,
                 });
                 plan.names.push(name.clone());
             }
@@ -102,7 +103,9 @@ impl Plan {
         for variable in &formula.variables {
             variable.columns().into_iter().try_for_each(|name| want(&mut plan, name, is_factor_if(&variable.form)))?;
         }
+        let only_clusters = plan.wanted.len();
         clusters.iter().try_for_each(|name| want(&mut plan, name, |_| true))?;
+        plan.wanted[only_clusters..].iter_mut().for_each(|wanted| wanted.as_keys = true);
         plan.required = plan.wanted.len();
         weights.into_iter().try_for_each(|name| want(&mut plan, name, |_| false))?;
         Ok(plan)

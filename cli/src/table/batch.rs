@@ -6,20 +6,37 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
+use super::Wanted;
 use crate::error::Error;
 
 /// A column of names, each stored once.
 #[derive(Clone, Debug, Default)]
 pub struct Labels {
-    /// Positions in `names`, or `MISSING`.
+    /// Positions in `names`, or `MISSING`. Among keys, also `WHOLE` plus a small whole number.
     pub codes: Vec<u32>,
     pub names: Vec<String>,
+    /// Whether they only tell rows apart. A million numbered clusters then need no names.
+    are_keys: bool,
     /// The code of each cell's bytes so far.
     seen: HashMap<Box<[u8]>, u32>,
 }
 
 impl Labels {
     pub const MISSING: u32 = u32::MAX;
+    pub const WHOLE: u32 = 1 << 31;
+
+    /// The number that a text is, if it is small and written in the one usual way.
+    pub fn whole(text: &[u8]) -> Option<u32> {
+        let is_usual = matches!(text, [b'0'] | [b'1'..=b'9', ..]) && text.len() <= 9;
+        is_usual.then(|| text.iter().try_fold(0, |value, &byte| Some(10 * value + char::from(byte).to_digit(10)?)))?
+    }
+
+    /// Adds a row and returns true, if these are keys and it is such a number.
+    pub fn push_whole(&mut self, whole: impl FnOnce() -> Option<u32>) -> bool {
+        let code = if self.are_keys { whole().filter(|&whole| whole < 1_000_000_000) } else { None };
+        self.codes.extend(code.map(|whole| Self::WHOLE + whole));
+        code.is_some()
+    }
 
     /// Adds a row. `name` is asked only for bytes that are new, and gives None for a missing value.
     /// Different bytes may be given the same name.
@@ -58,8 +75,12 @@ pub enum Column {
 }
 
 impl Column {
-    pub fn new(as_labels: bool, rows: usize) -> Self {
-        if as_labels { Self::Labels(Labels::default()) } else { Self::Numbers(Vec::with_capacity(rows)) }
+    pub fn new(wanted: Wanted, rows: usize) -> Self {
+        if wanted.as_labels {
+            Self::Labels(Labels { are_keys: wanted.as_keys, ..Labels::default() })
+        } else {
+            Self::Numbers(Vec::with_capacity(rows))
+        }
     }
 
     pub fn push_missing(&mut self) {
@@ -83,7 +104,11 @@ impl Column {
     pub fn push_integer(&mut self, value: i128) {
         match self {
             Self::Numbers(values) => values.push(value as f64),
-            Self::Labels(labels) => labels.push(&value.to_le_bytes(), || Some(value.to_string())),
+            Self::Labels(labels) => {
+                if !labels.push_whole(|| value.try_into().ok()) {
+                    labels.push(&value.to_le_bytes(), || Some(value.to_string()));
+                }
+            }
         }
     }
 

@@ -40,6 +40,8 @@ pub struct Wanted {
     pub column: usize,
     pub kind: Kind,
     pub as_labels: bool,
+    /// Labels whose names are not needed.
+    pub as_keys: bool,
 }
 
 /// The work of making one batch, which any thread can do.

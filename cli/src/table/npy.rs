@@ -137,7 +137,7 @@ impl Arrays {
     fn batch(&self, wanted: &[Wanted], first: u64, count: usize) -> Result<Batch> {
         let x = &self.arrays[0];
         let rows = (!x.by_columns).then(|| x.bytes(first * x.columns as u64, count * x.columns)).transpose()?;
-        let mut columns: Vec<Column> = wanted.iter().map(|wanted| Column::new(wanted.as_labels, count)).collect();
+        let mut columns: Vec<Column> = wanted.iter().map(|wanted| Column::new(*wanted, count)).collect();
         for (wanted, values) in wanted.iter().zip(&mut columns) {
             match (self.find(wanted.column), &rows) {
                 ((0, column), Some(rows)) => x.push(&rows[column * x.size..], x.columns, values),

@@ -92,3 +92,15 @@ fn options_that_cannot_be_met_are_refused() {
         assert_refused(run(&[&["fit", &fixture("table.csv"), "y ~ year"], flags].concat(), b""), code, cause);
     }
 }
+
+#[test]
+fn a_cluster_is_one_value_however_it_is_spelt() {
+    let clusters = |ids: &str, flags: &[&str]| {
+        let rows: String = ids.split(' ').zip(0..).map(|(id, row)| format!("{},{row},{id}\n", row * row % 7)).collect();
+        fit_with(&[&["-", "y ~ x", "--cluster", "id"], flags].concat(), format!("y,x,id\n{rows}"))["n_clusters"][0]
+            .as_u64()
+    };
+    assert_eq!(clusters("7 07 7.0 0 -0 1e9 1000000000 9007199254740992 9007199254740993", &[]), Some(5));
+    assert_eq!(clusters("7 07 a b c d 7 0", &[]), Some(7));
+    assert_eq!(clusters("1 1 2 2 99 99", &["--na", "99"]), Some(2));
+}

@@ -9,7 +9,7 @@ use super::header::Header;
 use super::{Format, footer};
 use crate::error::{Error, Result, shown};
 use crate::table::date::Date;
-use crate::table::{Batch, Column, Kind, Places, Wanted, number_label};
+use crate::table::{Batch, Column, Kind, Labels, Places, Wanted, number_label};
 
 #[derive(Clone, Default)]
 struct FieldUse {
@@ -63,7 +63,7 @@ impl Parser {
         let mut columns: Vec<Column> = self
             .reads
             .iter()
-            .map(|(wanted, _)| Column::new(wanted.as_labels, about_rows.min(text.len() / self.by_field.len())))
+            .map(|(wanted, _)| Column::new(*wanted, about_rows.min(text.len() / self.by_field.len())))
             .collect();
         let (mut fields, mut lines, mut blank) = (Fields::new(text, self.header.delimiter, block.line), Vec::new(), 0);
         // With one column, an empty line is how a missing value is written.
@@ -138,7 +138,14 @@ impl Parser {
     fn push(&self, column: &mut Column, position: usize, field: Field) -> Result<(), String> {
         let (Wanted { kind, .. }, mark) = self.reads[position];
         match column {
-            Column::Labels(labels) => labels.push(field.bytes, || self.label(&field.text(), kind, mark)),
+            Column::Labels(labels) => {
+                if !(self.sentinels.is_empty()
+                    && kind != Kind::Date
+                    && labels.push_whole(|| Labels::whole(field.bytes)))
+                {
+                    labels.push(field.bytes, || self.label(&field.text(), kind, mark));
+                }
+            }
             Column::Numbers(values) => values.push(self.value(&field.text(), kind, mark)?),
         }
         Ok(())

@@ -141,8 +141,8 @@ fn stored<T: DataType>(pages: &mut ColumnReaderImpl<T>, count: usize) -> Result<
     Ok((values, levels))
 }
 
-fn spread<T>((values, levels): (Vec<T>, Vec<i16>), as_labels: bool, push: impl Fn(&mut Column, T)) -> Column {
-    let (mut column, mut values) = (Column::new(as_labels, levels.len()), values.into_iter());
+fn spread<T>((values, levels): (Vec<T>, Vec<i16>), wanted: Wanted, push: impl Fn(&mut Column, T)) -> Column {
+    let (mut column, mut values) = (Column::new(wanted, levels.len()), values.into_iter());
     for level in levels {
         match if level == 0 { None } else { values.next() } {
             Some(value) => push(&mut column, value),
@@ -163,7 +163,7 @@ impl Reader {
 
     pub fn read(&mut self, count: usize) -> Result<Column> {
         use ColumnReader::*;
-        let Wanted { kind, as_labels, .. } = self.wanted;
+        let wanted @ Wanted { kind, as_labels, .. } = self.wanted;
         let (pages, meaning) = match &mut self.values {
             Values::Paged(pages, meaning) => (&mut **pages, *meaning),
             Values::Constant(value) => {
@@ -179,7 +179,7 @@ impl Reader {
                 };
                 return Ok(spread(
                     (value.as_deref().map_or(Vec::new(), |key| vec![key; count]), vec![1; count]),
-                    as_labels,
+                    wanted,
                     push,
                 ));
             }
@@ -187,30 +187,30 @@ impl Reader {
         Ok(match pages {
             DoubleColumnReader(pages) => match stored(pages, count)? {
                 (values, _) if values.len() == count && !as_labels => Column::Numbers(values),
-                found => spread(found, as_labels, Column::push_number),
+                found => spread(found, wanted, Column::push_number),
             },
             FloatColumnReader(pages) => {
-                spread(stored(pages, count)?, as_labels, |column, value: f32| match as_labels {
+                spread(stored(pages, count)?, wanted, |column, value: f32| match as_labels {
                     // The level is named by the digits that an f32 has.
                     true => column.push_number(value.to_string().parse().unwrap_or(f64::NAN)),
                     false => column.push_number(value.into()),
                 })
             }
-            BoolColumnReader(pages) => spread(stored(pages, count)?, as_labels, Column::push_boolean),
+            BoolColumnReader(pages) => spread(stored(pages, count)?, wanted, Column::push_boolean),
             Int32ColumnReader(pages) => {
-                spread(stored(pages, count)?, as_labels, |column, value| meaning.push_integer(column, value.into(), 32))
+                spread(stored(pages, count)?, wanted, |column, value| meaning.push_integer(column, value.into(), 32))
             }
             Int64ColumnReader(pages) => {
-                spread(stored(pages, count)?, as_labels, |column, value| meaning.push_integer(column, value.into(), 64))
+                spread(stored(pages, count)?, wanted, |column, value| meaning.push_integer(column, value.into(), 64))
             }
-            Int96ColumnReader(pages) => spread(stored(pages, count)?, as_labels, |column, value| {
+            Int96ColumnReader(pages) => spread(stored(pages, count)?, wanted, |column, value| {
                 meaning.push_integer(column, value.to_micros().into(), 64)
             }),
             ByteArrayColumnReader(pages) => {
-                spread(stored(pages, count)?, as_labels, |column, value| meaning.push_bytes(column, value.data()))
+                spread(stored(pages, count)?, wanted, |column, value| meaning.push_bytes(column, value.data()))
             }
             FixedLenByteArrayColumnReader(pages) => {
-                spread(stored(pages, count)?, as_labels, |column, value| meaning.push_bytes(column, value.data()))
+                spread(stored(pages, count)?, wanted, |column, value| meaning.push_bytes(column, value.data()))
             }
         })
     }
