@@ -27,9 +27,10 @@ pub enum Error {
     #[error("the weight in row {row} (counting from 0) is negative: {weight}")]
     NegativeWeight { row: u64, weight: f64 },
     #[error(
-        "{column} varies only where the weights are too small for {precision} precision: drop those rows, or choose a wider precision"
+        "{column} is beyond this arithmetic's range once it is weighted: it varies only where the weights are next to \
+         nothing, or is huge in a row of no weight. Drop those rows, or use the CPU engine"
     )]
-    TinyWeights { column: String, precision: &'static str },
+    WeightRange { column: String },
     #[error("the clusters cannot be used: {reason}")]
     Clusters { reason: &'static str },
     #[error("{lags} lags need more than {rows} rows")]
@@ -105,6 +106,10 @@ pub enum Warning {
         "the columns are so nearly collinear that robust tests and predictions may have only {digits:.1} correct digits"
     )]
     FewCovarianceDigits { digits: f64 },
+    #[error(
+        "the predictions or their standard errors may have only {digits:.1} correct digits in {precision} precision on this device"
+    )]
+    FewPredictionDigits { digits: f64, precision: &'static str },
     #[error("this device has no extended precision, so the work was done in double")]
     NoExtended,
     #[error(

@@ -39,13 +39,18 @@ pub fn run(args: &PredictArgs) -> Result<()> {
         ));
     }
 
-    let (engine, level) = (args.engine.open()?, args.level.level);
+    let (engine, level, mut warned) = (args.engine.open()?, args.level.level, false);
     // Held back until the first rows are ready, so that most failures print nothing.
     let mut text = b"prediction,std_error,ci_low,ci_high,pi_low,pi_high\n".to_vec();
     for frame in data.frames("predicting") {
         let (frame, mut values) = (frame?, Vec::new());
         for rows in encoding.cut(&frame) {
             let predicted = engine.predict(&saved.model, &encoding.x(&frame, rows.clone())?)?;
+            predicted
+                .warnings
+                .iter()
+                .filter(|_| !std::mem::replace(&mut warned, true))
+                .for_each(|warning| note(format_args!("warning: {warning}")));
             let of_mean = predicted.confidence_intervals(level)?;
             let of_new =
                 predicted.prediction_intervals(level, frame.weights.as_ref().map(|weights| &weights[rows.clone()]))?;

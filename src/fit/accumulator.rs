@@ -11,7 +11,7 @@ use super::options::Names;
 use super::{Fit, Options, Precision, policy};
 use crate::kernel::KernelRun;
 use crate::matrix::{Design, Rows, Shape};
-use crate::moments::{Pooled, saved};
+use crate::moments::saved::{self, State};
 use crate::{Engine, Error, Result};
 
 /// The sums of the rows seen so far, from [`Engine::accumulator`]. Its memory depends on k and not on n.
@@ -22,9 +22,7 @@ use crate::{Engine, Error, Result};
 pub struct Accumulator {
     engine: Engine,
     options: Options,
-    pooled: Option<Pooled>,
-    /// Rows of chunks in which every weight was zero, until there are moments to count them in.
-    weightless: u64,
+    state: State,
     kernels: Vec<KernelRun>,
 }
 
@@ -35,8 +33,7 @@ impl Engine {
         Ok(Accumulator {
             engine: self.clone(),
             options: options.clone(),
-            pooled: None,
-            weightless: 0,
+            state: State { pooled: None, weightless: 0 },
             kernels: Vec::new(),
         })
     }
@@ -45,33 +42,32 @@ impl Engine {
     ///
     /// It keeps its saved intercept and names, whatever `options` says of them.
     pub fn restore(&self, bytes: &[u8], options: &Options) -> Result<Accumulator> {
-        let (pooled, names) = saved::from_bytes(bytes)?;
-        let mut restored = self.accumulator(options)?;
+        let (state, intercept, names) = saved::from_bytes(bytes)?;
+        let mut restored = self.accumulator(&options.clone().intercept(intercept))?;
         if !names.is_empty() {
             restored.options = restored.options.names(names);
         }
-        if let Some(pooled) = &pooled {
-            restored.options.intercept = pooled.tally.intercept;
+        if let Some(pooled) = &state.pooled {
             restored.options.names.check(pooled.frame.columns())?;
         }
-        Ok(Accumulator { pooled, ..restored })
+        Ok(Accumulator { state, ..restored })
     }
 }
 
 impl Accumulator {
     /// The rows so far, without those whose weight was zero.
     pub fn n_obs(&self) -> u64 {
-        self.pooled.as_ref().map_or(0, |pooled| pooled.tally.rows)
+        self.state.pooled.as_ref().map_or(0, |pooled| pooled.tally.rows)
     }
 
     fn shape(&self) -> Option<Shape> {
-        self.pooled.as_ref().map(|pooled| Shape::of_sums(pooled.tally, pooled.frame.columns()))
+        self.state.pooled.as_ref().map(|pooled| Shape::of_sums(pooled.tally, pooled.frame.columns()))
     }
 
     fn count_weightless(&mut self, rows: u64) {
-        self.weightless += rows;
-        if let Some(pooled) = &mut self.pooled {
-            pooled.tally.zero_weights += std::mem::take(&mut self.weightless);
+        self.state.weightless += rows;
+        if let Some(pooled) = &mut self.state.pooled {
+            pooled.tally.zero_weights += std::mem::take(&mut self.state.weightless);
         }
     }
 
@@ -95,7 +91,7 @@ impl Accumulator {
         let mut backend = Backend::new(&place, &self.options);
         block_on(async {
             let arithmetic = policy::start(&mut backend, shape, self.options.precision, Precision::Extended).await?;
-            pool(&mut self.pooled, &mut backend, &design, &self.options.names, arithmetic).await
+            pool(&mut self.state.pooled, &mut backend, &design, &self.options.names, arithmetic).await
         })?;
         self.count_weightless(0);
         KernelRun::combine(&mut self.kernels, &backend.kernels());
@@ -114,18 +110,18 @@ impl Accumulator {
         }
         self.shape().map_or(Ok(()), |ours| names.check(ours.columns))?;
         self.options.names = names;
-        match (&mut self.pooled, other.pooled.clone()) {
+        match (&mut self.state.pooled, other.state.pooled.clone()) {
             (Some(ours), Some(theirs)) => ours.merge(theirs),
             (ours, theirs) => *ours = ours.take().or(theirs),
         }
-        self.count_weightless(other.weightless);
+        self.count_weightless(other.state.weightless);
         KernelRun::combine(&mut self.kernels, &other.kernels);
         Ok(())
     }
 
     /// The fit of the rows so far. More can be pushed afterwards.
     pub fn solve(&self) -> Result<Fit> {
-        let pooled = self.pooled.as_ref().ok_or(Error::NoRows { zero_weights: self.weightless })?;
+        let pooled = self.state.pooled.as_ref().ok_or(Error::NoRows { zero_weights: self.state.weightless })?;
         let mut input = Input::summed(pooled);
         // Only the sweep is left, which costs about as much as k rows.
         let place = self.engine.place(Shape { rows: input.shape.columns as u64, ..input.shape }, &self.options);
@@ -136,7 +132,7 @@ impl Accumulator {
 
     /// The moments and the columns' names, for [`Engine::restore`]. That is about 8k² bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        saved::to_bytes(self.pooled.as_ref(), self.options.names.given())
+        saved::to_bytes(&self.state, self.options.intercept, self.options.names.given())
     }
 }
 

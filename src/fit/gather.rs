@@ -1,58 +1,63 @@
 //! Sums the moments, and sums them again if the sampled frame turns out not to suit the data.
 
-use super::Precision;
 use super::backend::{Backend, Summed};
 use super::options::Names;
 use crate::matrix::Design;
-use crate::moments::{Arithmetic, Frame, Moments, Pooled, Y};
+use crate::moments::{Arithmetic, Frame, Moments, Pooled, Range, Y};
 use crate::{Error, Result};
 
 /// What is known of the frame, from one attempt to the next.
 #[derive(Default)]
 pub struct Framing {
     next: Option<Frame>,
-    /// Every row has been seen, so a column that sums to zero is constant.
-    scanned: bool,
+    /// Once every row has been seen.
+    ranges: Option<Vec<Range>>,
     recentred: bool,
 }
 
 impl Framing {
+    /// The moments may be in wider arithmetic than was asked for, if the weights need its range.
     pub async fn gather(
         &mut self,
         backend: &mut Backend<'_>,
         design: &Design<'_>,
         names: &Names,
-        arithmetic: Arithmetic,
+        mut arithmetic: Arithmetic,
         sweep: bool,
     ) -> Result<Summed> {
-        let mut summed = backend.gram(design, self.next.take(), arithmetic, sweep).await?;
-        let moments = &summed.moments;
-        // A shift to the true means can only shrink the sums, and the ranges would undo it.
-        if !self.scanned && !self.recentred && !(Y..moments.slots()).all(|slot| moments.in_range(slot)) {
-            let ranges = backend.exact_ranges(design, names).await?;
-            self.scanned = true;
-            let constant = |slot: usize| moments.diagonal(slot) == 0.0 && ranges[slot - Y].low == ranges[slot - Y].high;
-            if !(Y..moments.slots()).all(|slot| moments.in_range(slot) || constant(slot)) {
-                let exact = Frame {
-                    ties: moments.frame.ties.clone(),
-                    ..Frame::from_ranges(&ranges, design.intercept, design.number())
-                };
-                summed = backend.gram(design, Some(exact), arithmetic, sweep).await?;
+        loop {
+            let summed = backend.gram(design, self.next.take(), arithmetic, sweep).await?;
+            let (moments, slots) = (&summed.moments, Y..summed.moments.slots());
+            self.next = Some(moments.frame.clone());
+            if self.ranges.is_none() && !slots.clone().all(|slot| moments.in_range(slot)) {
+                let ranges = self.ranges.insert(backend.exact_ranges(design, names).await?);
+                let constant =
+                    |slot: usize| moments.diagonal(slot) == 0.0 && ranges[slot - Y].low == ranges[slot - Y].high;
+                // A shift to the true means can only shrink the sums, and the ranges would undo it.
+                if !self.recentred && !slots.clone().all(|slot| moments.in_range(slot) || constant(slot)) {
+                    let exact = Frame::from_ranges(ranges, design.intercept, design.number());
+                    self.next = Some(Frame { ties: moments.frame.ties.clone(), ..exact });
+                    continue;
+                }
+            }
+            // A GPU's sweep judges its pivots in f32.
+            let in_f32 = !arithmetic.product.uses_f64() || (sweep && backend.gpu().is_some());
+            match slots.filter(|_| design.weights.is_some()).find(|&slot| self.is_lost(design, moments, slot, in_f32)) {
+                None => return Ok(summed),
+                Some(_) if arithmetic.product != arithmetic.wide => arithmetic = Arithmetic::uniform(arithmetic.wide),
+                Some(slot) => return Err(Error::WeightRange { column: names.of(slot) }),
             }
         }
-        // A frame suits the values, but cannot make up for their weights.
-        let least = if arithmetic.product.uses_f64() { 1e-280 } else { 1e-30 };
-        let lost = |&slot: &usize| {
-            summed.moments.diagonal(slot) != 0.0 && !(least..1e37).contains(&summed.moments.diagonal(slot))
-        };
-        if let Some(slot) = (Y..summed.moments.slots()).filter(|_| design.weights.is_some()).find(lost) {
-            return Err(Error::TinyWeights {
-                column: names.of(slot),
-                precision: Precision::of(arithmetic.product).name(),
-            });
+    }
+
+    /// Whether a column's weighted squares left the arithmetic's range. A frame suits the values, but cannot make up for their weights.
+    fn is_lost(&self, design: &Design, moments: &Moments, slot: usize, in_f32: bool) -> bool {
+        // On the device, the ranges include the rows of no weight.
+        let ranges = self.ranges.as_ref().filter(|_| design.host().is_some() || moments.tally.zero_weights == 0);
+        match moments.diagonal(slot) {
+            0.0 => ranges.is_some_and(|ranges| ranges[slot - Y].low < ranges[slot - Y].high),
+            squares => !(if in_f32 { 1e-30 } else { 1e-280 }..1e37).contains(&squares),
         }
-        self.next = Some(summed.moments.frame.clone());
-        Ok(summed)
     }
 
     /// Moves the next attempt's shift to the true means. False if that would gain nothing.

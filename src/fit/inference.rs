@@ -77,7 +77,7 @@ impl Fit {
         if values.is_empty() || !restrictions.iter().chain(values).all(|value| value.is_finite()) {
             return refuse("there must be at least one, and all their numbers finite");
         }
-        let mut tests = Vec::new();
+        let mut rows = Vec::new();
         for (row, &value) in restrictions.chunks(terms).zip(values) {
             let (mut contrast, mut target) = (vec![Wide::ZERO; frame.scales.len()], Wide::from(value));
             for (slot, &entry) in system.terms().zip(row).filter(|(_, entry)| **entry != 0.0) {
@@ -93,15 +93,14 @@ impl Fit {
                     target = target - entry * frame.centres[Y].into();
                 }
             }
-            let unit = unit_scale(contrast.iter().map(|entry| entry.hi.abs()).fold(0.0, f64::max), Number::F64);
-            let contrast = (0..)
-                .zip(contrast)
-                .filter(|(_, entry)| entry.hi != 0.0)
-                .map(|(slot, entry)| (slot, entry.scaled(unit)));
-            tests.push((contrast.collect(), target.scaled(unit)));
+            contrast[Y] = target;
+            rows.push(contrast);
         }
-        self.test(&tests, self.framed_covariance()?).map_or(
-            refuse("their covariance is singular: one follows from the others, there are too few clusters, or the fit is exact"),
+        let covariance = self.framed_covariance()?;
+        let spreads: Vec<f64> = (0..frame.scales.len()).map(|slot| covariance(slot, slot).hi.abs().sqrt()).collect();
+        let Some(tests) = reduced(rows, &spreads) else { return refuse("one is empty, or follows from the others") };
+        self.test(&tests, covariance).map_or(
+            refuse("F is not finite: their covariance is singular, as with too few clusters or an exact fit, or a value is huge"),
             Ok,
         )
     }
@@ -165,6 +164,34 @@ impl Fit {
     pub fn bic(&self) -> Option<f64> {
         Some((self.n_obs() as f64).ln() * (self.rank() + 1) as f64 - 2.0 * self.log_likelihood()?)
     }
+}
+
+/// The same restrictions after Gaussian elimination, from rows by slot with the target in y's place.
+///
+/// Two that share a coefficient far less certain than their others would otherwise be all but collinear.
+/// So the coefficient that counts for most in one is taken out of the rest.
+fn reduced(mut rows: Vec<Vec<Wide>>, spreads: &[f64]) -> Option<Vec<(Contrast, Wide)>> {
+    let mut tests = Vec::new();
+    while let Some(row) = rows.pop() {
+        let slots = || (0..row.len()).filter(|&slot| row[slot].hi != 0.0);
+        let weight = |slot: &usize| row[*slot].hi.abs() * spreads[*slot];
+        let pivot = slots().filter(|&slot| slot != Y).max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
+        for other in rows.iter_mut().filter(|other| other[pivot].hi != 0.0) {
+            let factor = other[pivot] / row[pivot];
+            for slot in slots() {
+                let left = other[slot] - factor * row[slot];
+                // What is within the rounding of the caller's numbers has cancelled.
+                let is_noise = slot != Y && left.hi.abs() <= 4.0 * f64::EPSILON * other[slot].hi.abs();
+                other[slot] = if is_noise { Wide::ZERO } else { left };
+            }
+        }
+        let unit = unit_scale(row[pivot].hi.abs(), Number::F64);
+        tests.push((
+            slots().filter(|&slot| slot != Y).map(|slot| (slot, row[slot].scaled(unit))).collect(),
+            row[Y].scaled(unit),
+        ));
+    }
+    Some(tests)
 }
 
 impl FTest {

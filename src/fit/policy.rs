@@ -79,6 +79,7 @@ pub async fn solve(
         };
         let Summed { moments, sums, swept } = input.gather(backend, options, arithmetic).await?;
         let swept = swept.expect("a sweep was asked for");
+        arithmetic = moments.arithmetic;
 
         // A poor shift makes a sound column look collinear, and so does coarse arithmetic.
         if rank::judged(&moments, &swept).next().is_some() || rank::hides_dependence(&moments, &swept) {

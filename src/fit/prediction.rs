@@ -3,11 +3,13 @@
 use futures_lite::future::block_on;
 
 use super::backend::Backend;
+use super::policy::LEAST_DIGITS;
+use super::system::digits;
 use super::{Model, Options, Precision, policy};
 use crate::kernel::{KernelRun, Number};
 use crate::matrix::{Design, Matrix};
-use crate::moments::{Frame, Line, Weights, Wide, Y, rounded, triangle_index, unit_scale};
-use crate::{Engine, Error, Result, stats};
+use crate::moments::{Frame, Line, Weights, Wide, Y, rounded, triangle_index, unit_roundoff, unit_scale};
+use crate::{Engine, Error, Result, Warning, stats};
 
 /// Predictions by row, from [`Engine::predict`].
 #[derive(Clone, Debug)]
@@ -17,6 +19,8 @@ pub struct Prediction {
     pub fitted: Vec<f64>,
     /// The standard error of each, under the fit's covariance.
     pub std_errors: Vec<Option<f64>>,
+    /// What to know before trusting them.
+    pub warnings: Vec<Warning>,
     /// The variants that ran.
     pub kernels: Vec<KernelRun>,
     sigma: Option<f64>,
@@ -25,6 +29,8 @@ pub struct Prediction {
 
 impl Engine {
     /// The model's prediction for each row of `x`.
+    ///
+    /// f32 rows on the device are refused if the model was fitted to f64 whose means f32 cannot hold.
     pub fn predict(&self, model: &Model, x: &Matrix) -> Result<Prediction> {
         let (parts, design) = (&model.0, Design::without_response(x, false)?);
         if x.columns() != parts.names.len() {
@@ -56,9 +62,35 @@ impl Engine {
                 backend.exact_ranges(&design, &options.names).await?;
                 return Err(Error::OutOfRange { term: "a prediction".to_owned() });
             }
-            let std_error = |variance: f64| parts.sigma.and(stats::finite((variance / unit).sqrt() / y_scale));
-            let std_errors = variances.into_iter().map(std_error).collect();
-            Ok(Prediction { fitted, std_errors, kernels: backend.kernels(), sigma: parts.sigma, df: parts.df })
+            // The size of each variance's terms, where their rounding could matter.
+            let is_narrowed = precision == Precision::Extended && number != Number::F64x2;
+            let mut sizes = vec![0.0; variances.len()];
+            if is_narrowed || number == Number::F32x2 || variances.iter().any(|&variance| variance < 0.0) {
+                let diagonal = |i: usize, j: usize| if i == j { entry(i, i).hi.abs().into() } else { Wide::ZERO };
+                sizes = backend.leverage(&design, &Weights { frame: &frame, number, entry: &diagonal }).await?;
+            }
+            let of_variances = variances
+                .iter()
+                .zip(&sizes)
+                .map(|(variance, size)| digits(4.0 * unit_roundoff(number) * size, variance.abs()));
+            let of_fitted = digits(unit_roundoff(number) * beta.iter().map(|value| value.hi.abs()).sum::<f64>(), 1.0);
+            let (digits, precision) = (of_variances.fold(of_fitted, f64::min), Precision::of(number).name());
+            let is_short = digits < LEAST_DIGITS && (is_narrowed || number == Number::F32x2);
+            let warnings = is_short.then_some(Warning::FewPredictionDigits { digits, precision }).into_iter().collect();
+            // A variance of zero may be rounded to either side. A two-way clustered one may truly be negative.
+            let std_error = |(variance, size): (f64, f64)| {
+                let variance = if variance > -1e-6 * size { variance.max(0.0) } else { variance };
+                parts.sigma.and(stats::finite((variance / unit).sqrt() / y_scale))
+            };
+            let std_errors = variances.into_iter().zip(sizes).map(std_error).collect();
+            Ok(Prediction {
+                fitted,
+                std_errors,
+                warnings,
+                kernels: backend.kernels(),
+                sigma: parts.sigma,
+                df: parts.df,
+            })
         })
     }
 }

@@ -17,9 +17,10 @@ pub struct Stream<'a> {
     /// The first chunk, which is read early for its shape.
     waiting: Option<Design<'a>>,
     shape: Option<Shape>,
-    /// Rows so far in this pass, and in the first whole one.
+    /// Rows so far in this pass, those of them with any weight, and both for the first whole pass.
     seen: u64,
-    whole: Option<u64>,
+    used: u64,
+    whole: Option<(u64, u64)>,
     /// Whether this pass has ended.
     ended: bool,
     /// Rows of the chunks that were passed over because every weight was zero.
@@ -30,8 +31,18 @@ impl<'a> Stream<'a> {
     /// Also returns the shape of the first chunk that has any rows to use.
     pub async fn new(chunks: Chunks<'a>, open: Option<Open<'a>>, options: &Options) -> Result<(Self, Shape)> {
         let (intercept, waiting, shape) = (options.intercept, None, None);
-        let mut stream =
-            Self { open, chunks, intercept, waiting, shape, seen: 0, whole: None, ended: false, weightless: 0 };
+        let mut stream = Self {
+            open,
+            chunks,
+            intercept,
+            waiting,
+            shape,
+            seen: 0,
+            used: 0,
+            whole: None,
+            ended: false,
+            weightless: 0,
+        };
         let first = stream.next().await?.ok_or(Error::NoRows { zero_weights: stream.weightless })?;
         let shape = first.shape();
         stream.waiting = Some(first);
@@ -49,7 +60,7 @@ impl<'a> Stream<'a> {
         }
         if std::mem::take(&mut self.ended) {
             self.chunks = self.open.as_mut().expect("only a source that can be replayed is read twice")();
-            (self.seen, self.weightless) = (0, 0);
+            (self.seen, self.used, self.weightless) = (0, 0, 0);
         }
         // Lets a worker abandon the fit if its handle was dropped.
         yield_now().await;
@@ -61,14 +72,15 @@ impl<'a> Stream<'a> {
             let design = Design::of(&rows, self.intercept, self.seen)?;
             self.shape.get_or_insert(design.shape()).admits(design.shape())?;
             self.seen += design.rows() as u64;
+            self.used += design.tally().rows;
             if design.tally().rows > 0 {
                 return Ok(Some(design));
             }
             self.weightless += design.rows() as u64;
         }
         self.ended = true;
-        match *self.whole.get_or_insert(self.seen) {
-            first if first != self.seen => Err(Error::SourceChanged),
+        match *self.whole.get_or_insert((self.seen, self.used)) {
+            first if first != (self.seen, self.used) => Err(Error::SourceChanged),
             _ => Ok(None),
         }
     }

@@ -24,7 +24,8 @@ impl<'a> Rows<'a> {
 
     /// An analytic weight for each row, in host memory: the fit minimises Σwe².
     ///
-    /// A row whose weight is zero is dropped and counted, but must still be finite. A negative weight is an error.
+    /// A row whose weight is zero is dropped and counted, but its values must still be finite, and not so far
+    /// beyond the other rows' that scaling overflows. A negative weight is an error.
     #[must_use]
     pub fn weights(mut self, weights: &Matrix<'a>) -> Self {
         self.weights = Some(weights.clone());

@@ -10,14 +10,22 @@ const VERSION: u64 = 1;
 /// A number type is stored as its position here.
 const NUMBERS: [Number; 4] = [Number::F32, Number::F32x2, Number::F64, Number::F64x2];
 
+/// What an accumulator is, apart from where it runs.
+#[derive(Clone)]
+pub struct State {
+    pub pooled: Option<Pooled>,
+    /// Rows of chunks in which every weight was zero, until there are moments to count them in.
+    pub weightless: u64,
+}
+
 /// `names` is empty if the columns have none.
-pub fn to_bytes(pooled: Option<&Pooled>, names: &[String]) -> Vec<u8> {
+pub fn to_bytes(State { pooled, weightless }: &State, intercept: bool, names: &[String]) -> Vec<u8> {
     let mut bytes = MAGIC.to_vec();
     let mut put = |words: &[u64]| bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
-    put(&[VERSION, pooled.map_or(0, |pooled| (pooled.sums.order - X) as u64)]);
+    put(&[VERSION, intercept.into(), *weightless, pooled.as_ref().map_or(0, |pooled| (pooled.sums.order - X) as u64)]);
     if let Some(Pooled { sums, frame, tally, product, rounding, chunks, own_squares }) = pooled {
         let code = |number: Number| NUMBERS.iter().position(|&listed| listed == number).expect("all are listed") as u64;
-        put(&[tally.rows, tally.zero_weights, *chunks, tally.intercept.into(), tally.weighted.into()]);
+        put(&[tally.rows, tally.zero_weights, *chunks, tally.weighted.into()]);
         put(&[tally.stored, tally.y_stored, *product].map(code));
         let scalars = [tally.weight_scale, tally.log_weights, rounding.scattered, rounding.lone, rounding.tied];
         for values in [&scalars[..], &frame.scales, &frame.centres, &frame.ties, own_squares, &sums.hi, &sums.lo] {
@@ -62,9 +70,9 @@ impl<'a> Reader<'a> {
         if values.iter().all(|value| value.is_finite()) { Ok(values) } else { Err(invalid("a value is not finite")) }
     }
 
-    fn pooled(&mut self, slots: usize) -> Result<Pooled> {
+    fn pooled(&mut self, slots: usize, intercept: bool) -> Result<Pooled> {
         let (rows, zero_weights, chunks) = (self.word()?, self.word()?, self.word()?);
-        let (intercept, weighted) = (self.word()? != 0, self.word()? != 0);
+        let weighted = self.word()? != 0;
         let (stored, y_stored, product) = (self.number()?, self.number()?, self.number()?);
         let [weight_scale, log_weights, scattered, lone, tied] = self.floats(5)?.try_into().expect("five floats");
         let frame = Frame { scales: self.floats(slots)?, centres: self.floats(slots)?, ties: self.floats(slots)? };
@@ -79,7 +87,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub fn from_bytes(bytes: &[u8]) -> Result<(Option<Pooled>, Vec<String>)> {
+/// What `to_bytes` was given.
+pub fn from_bytes(bytes: &[u8]) -> Result<(State, bool, Vec<String>)> {
     let mut reader = Reader(bytes.strip_prefix(MAGIC).ok_or_else(|| invalid("they do not start as saved moments do"))?);
     match reader.word()? {
         VERSION => {}
@@ -88,9 +97,10 @@ pub fn from_bytes(bytes: &[u8]) -> Result<(Option<Pooled>, Vec<String>)> {
     if bytes.split_last_chunk().is_none_or(|(body, &sum)| fingerprint(body) != u64::from_le_bytes(sum)) {
         return Err(invalid("they are cut short or damaged: the checksum is wrong"));
     }
+    let (intercept, weightless) = (reader.word()? != 0, reader.word()?.min(1 << 60));
     let pooled = match reader.word()? {
         0 => None,
-        columns if columns <= MAX_COLUMNS as u64 => Some(reader.pooled(X + columns as usize)?),
+        columns if columns <= MAX_COLUMNS as u64 => Some(reader.pooled(X + columns as usize, intercept)?),
         columns => return Err(invalid(format!("they claim {columns} columns"))),
     };
     let mut names = Vec::new();
@@ -98,5 +108,5 @@ pub fn from_bytes(bytes: &[u8]) -> Result<(Option<Pooled>, Vec<String>)> {
         let length = reader.word()?;
         names.push(String::from_utf8(reader.bytes(length)?.to_vec()).map_err(|_| invalid("a name is not UTF-8"))?);
     }
-    Ok((pooled, names))
+    Ok((State { pooled, weightless }, intercept, names))
 }

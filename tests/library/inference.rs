@@ -97,8 +97,8 @@ fn what_cannot_be_tested_or_predicted_is_refused() {
     (0..69).for_each(|row| study.sample.x[3 * row + 1] = 4.0);
     let fit = study.sample.fit(&CPU, &Options::default());
     let cases: [(&[f64], &[f64], &str); 5] = [
-        (&[0.0, 1.0, 0.0, 0.0, 0.0, 2.0, 0.0, 0.0], &[0.0, 0.0], "singular"),
-        (&[0.0; 4], &[0.0], "singular"),
+        (&[0.0, 1.0, 0.0, 0.0, 0.0, 2.0, 0.0, 0.0], &[0.0, 0.0], "follows from the others"),
+        (&[0.0; 4], &[0.0], "empty"),
         (&[0.0, 0.0, 1.0, 0.0], &[0.0], "collinear"),
         (&[0.0, 1.0, 0.0], &[0.0], "is 3, but must be 4"),
         (&[0.0, f64::NAN, 0.0, 0.0], &[0.0], "finite"),
@@ -146,5 +146,50 @@ fn summaries_and_models_come_back_from_json_unless_damaged() {
         ("\"scales\":[1.0", "\"scales\":[0.0", "out of range"),
     ] {
         assert!(serde_json::from_str::<Model>(&stored.replace(from, to)).unwrap_err().to_string().contains(cause));
+    }
+}
+
+#[test]
+fn a_wald_test_does_not_depend_on_the_units() {
+    let sample = Sample::new(200, 3, false, 5, |_, row, random| {
+        row.copy_from_slice(&[1e8 * normal(random), 1e8 * normal(random), normal(random)]);
+        normal(random)
+    });
+    let equal = [0.0, 1.0, 0.0, -1.0, 0.0, 0.0, 1.0, -1.0];
+    let got =
+        sample.fit(&CPU, &Options::default().precision(crate::Precision::Double)).wald(&equal, &[0.0; 2]).unwrap();
+    assert!(
+        relative(Some(got.statistic), Study::from(sample).textbook(true, Classical).wald(&equal, &[0.0; 2])) < 1e-11
+    );
+}
+
+#[test]
+fn a_prediction_in_coarser_arithmetic_than_its_fit_warns_when_that_matters() {
+    for degree in [2, 6, 10] {
+        let sample = Sample::new(80, degree, false, 1, |index, row, random| {
+            (1..).zip(row).for_each(|(power, value)| *value = (3.0 + 0.075 * index as f64).powi(power));
+            normal(random)
+        });
+        let (model, x) = (sample.fit(&CPU, &Options::default()).model().unwrap(), sample.laid_out(Order::Rows, None).0);
+        let [want, got] = [&CPU, &super::engines::PORTABLE].map(|engine| engine.predict(&model, &x).unwrap());
+        let is_right = got
+            .std_errors
+            .iter()
+            .zip(&want.std_errors)
+            .all(|(got, want)| got.is_some() && relative(*got, want.unwrap()) < 1e-4);
+        assert!(want.warnings.is_empty() && (is_right || !got.warnings.is_empty()), "degree {degree}");
+        assert!(degree > 2 || got.warnings.is_empty());
+    }
+}
+
+#[test]
+fn a_group_with_no_variance_still_has_prediction_intervals() {
+    for rows in 30..50 {
+        let sample = Sample::new(rows, 1, false, 1, |index, row, _| {
+            row[0] = f64::from(index % 3 == 0);
+            f64::from(index % 3 != 0 && index % 4 < 2)
+        });
+        let model = sample.fit(&CPU, &Options::default().covariance(Hc1)).model().unwrap();
+        assert!(CPU.predict(&model, &Matrix::vector(&[1.0])).unwrap().std_errors[0].unwrap() < 1e-12);
     }
 }

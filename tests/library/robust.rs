@@ -213,3 +213,30 @@ fn bad_weights_clusters_and_lags_are_refused() {
     let fit = CPU.fit_rows(weighted(&[1.0, 2.0, 3.0, 4.0]), &Options::default()).unwrap();
     assert!(matches!(fit.inverse().project(&x), Err(Error::Weighted { .. })));
 }
+
+/// A dummy whose rows weigh next to nothing, so that its squares or its scores' can underflow.
+#[test]
+fn tiny_weights_give_the_right_answer_a_warning_or_an_error() {
+    let sample = Sample::new(30, 1, true, 3, |index, row, random| {
+        row[0] = f64::from(index >= 20);
+        normal(random)
+    });
+    for tiny in [1e-12, 1e-24, 1e-36, 1e-50] {
+        let study = Study {
+            weights: Some((0..30).map(|row| if row >= 20 { tiny } else { 1.0 }).collect()),
+            ..sample.clone().into()
+        };
+        let want = study.textbook(true, Hc0);
+        for (name, engine) in all() {
+            for source in [study.whole(None).into(), study.replayed(13)] {
+                match engine.fit_rows(source, &with(Hc0)) {
+                    Ok(fit) if fit.warnings().is_empty() => check(&fit, &want, 4.0, &format!("{name}, {tiny}")),
+                    Ok(fit) => assert!(name != "cpu" && fit.aliased().is_empty(), "{name}, {tiny}: {fit}"),
+                    Err(error) => {
+                        assert!(name != "cpu" && matches!(error, Error::WeightRange { .. }), "{name}, {tiny}: {error}")
+                    }
+                }
+            }
+        }
+    }
+}

@@ -74,7 +74,9 @@ fn accumulators_are_solved_midway_saved_and_merged_across_engines() {
     assert_eq!(restored.to_bytes(), saved);
     restored.push(&chunks[6]).unwrap();
     total.merge(&restored).unwrap();
-    total.merge(&CPU.restore(&CPU.accumulator(&options).unwrap().to_bytes(), &options).unwrap()).unwrap();
+    total
+        .merge(&CPU.restore(&CPU.accumulator(&options).unwrap().to_bytes(), &options.clone().intercept(false)).unwrap())
+        .unwrap();
     let mut coarse = total.clone();
     total.push(&study.part(350..400, Order::Gaps, None)).unwrap();
     let (fit, want) = (total.solve().unwrap(), study.textbook(true, Classical));
@@ -171,6 +173,10 @@ fn a_source_that_fails_or_changes_is_reported() {
         let changing = Source::replay(|| passes.pop().unwrap().into_iter().map(Ok::<_, Infallible>));
         assert_eq!(CPU.fit_rows(changing, &options).unwrap_err(), Error::SourceChanged);
     }
+    let weighted = |weight: f64| Study { weights: Some(vec![weight; 90]), ..Study::panel(90, false) }.chunks(30);
+    let mut passes = vec![weighted(0.0), weighted(1.0)];
+    let fading = Source::replay(|| passes.pop().unwrap().into_iter().map(Ok::<_, Infallible>));
+    assert_eq!(CPU.fit_rows(fading, &Options::default().covariance(Hc1)).unwrap_err(), Error::SourceChanged);
     study.sample.y[77] = f64::NAN;
     assert_eq!(
         CPU.fit_rows(study.replayed(30), &options).unwrap_err(),

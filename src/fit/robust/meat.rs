@@ -12,13 +12,22 @@ pub struct Meat<'m> {
     /// The diagonal with every part counted as positive, and the error of an entry relative to it.
     pub sizes: Vec<f64>,
     pub error: f64,
+    /// The most that an entry has lost to underflow. Scores carry w², which can be tiny where w is not.
+    pub underflow: f64,
     pub has_sums: bool,
 }
 
 impl<'m> Meat<'m> {
     pub fn new(moments: &'m Moments) -> Self {
         let slots = moments.slots();
-        Self { moments, sums: Symmetric::zeros(slots, true), sizes: vec![0.0; slots], error: 0.0, has_sums: false }
+        Self {
+            moments,
+            sums: Symmetric::zeros(slots, true),
+            sizes: vec![0.0; slots],
+            error: 0.0,
+            underflow: 0.0,
+            has_sums: false,
+        }
     }
 
     /// Adds `times` · Σ (factor · z)(factor · z)ᵀ over the design's rows, which are read where they are.
@@ -69,6 +78,8 @@ impl<'m> Meat<'m> {
             }
             self.sizes[i] += times.abs() * part.get(from(i), from(i)).hi;
         }
+        let least = if arithmetic.product.uses_f64() { 1e-300 } else { 1e-36 };
+        self.underflow += design.rows() as f64 * (times.abs() * least + 1e-300);
         self.error = self.error.max(summed.moments.rounding.lone);
         Ok(())
     }

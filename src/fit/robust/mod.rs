@@ -62,8 +62,11 @@ impl Pass<'_> {
         let weight = |row: usize| weights.map_or(1.0, |(view, ratio)| view.get(row) * ratio);
         let design = design.unweighted();
         let by_row = backend.residuals(&design, &self.line, true).await?.by_row;
-        let mut factors: Vec<f64> =
-            by_row.iter().enumerate().map(|(row, (_, e))| weight(row) * e * self.unit).collect();
+        let mut factors: Vec<f64> = by_row
+            .iter()
+            .enumerate()
+            .map(|(row, (_, e))| if weight(row) > 0.0 { weight(row) * e * self.unit } else { 0.0 })
+            .collect();
         if self.power > 0 {
             let inverse = self.b;
             let b = Weights {
@@ -74,7 +77,9 @@ impl Pass<'_> {
             let blur = 100.0 * 0.1f64.powf(system.digits());
             for (row, (factor, leverage)) in factors.iter_mut().zip(backend.leverage(&design, &b).await?).enumerate() {
                 let gap = 1.0 - weight(row) * leverage;
-                if gap > blur.min(0.01) {
+                if weight(row) == 0.0 {
+                    continue;
+                } else if gap > blur.min(0.01) {
                     *factor /= gap.sqrt().powi(self.power);
                     self.least_gap = self.least_gap.min(gap);
                 } else {
@@ -109,7 +114,8 @@ impl Pass<'_> {
             let (spread, variance) = (system.kept().map(size).sum::<f64>(), variances[slot].abs());
             // The sums of scores are rounded to f64 before their gram.
             let of_sums = f64::from(meat.has_sums) * 2.0 * unit_roundoff(Number::F64) * (spread * variance).sqrt();
-            digits(meat.error * spread + of_sums, 2.0 * variance)
+            let reach: f64 = system.kept().map(|input| (self.b.weight(input, slot).hi * unit).powi(2)).sum();
+            digits(meat.error * spread + of_sums + meat.underflow * reach, 2.0 * variance)
         };
         let matrix_digits = digits(unit_roundoff(number) * condition.powi(3), 1.0);
         let digits = system.kept().map(of_term).fold(system.digits() + self.least_gap.log10(), f64::min).max(0.0);
