@@ -128,3 +128,8 @@ pub enum Warning {
     #[error("the pinned variant {name} did not run: no stage needed its kernel and number type")]
     PinUnused { name: &'static str },
 }
+
+/// An [`Error::Shape`] unless the two counts are equal.
+pub(crate) fn check_count(what: &'static str, expected: usize, found: usize) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::Shape { what, expected: expected as u64, found: found as u64 }) }
+}

@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 
 use super::Fit;
 use super::system::{Contrast, between};
+use crate::error::check_count;
 use crate::kernel::Number;
 use crate::moments::{ONES, Pivots, Symmetric, Wide, X, Y, unit_scale};
 use crate::{Error, Result, cpu, stats};
@@ -70,10 +71,7 @@ impl Fit {
     pub fn wald(&self, restrictions: &[f64], values: &[f64]) -> Result<FTest> {
         let (system, terms) = (self.system(), self.coefficients().len());
         let (frame, refuse) = (&system.moments.frame, |reason| Err(Error::Restrictions { reason }));
-        if restrictions.len() != values.len() * terms {
-            let (expected, found) = ((values.len() * terms) as u64, restrictions.len() as u64);
-            return Err(Error::Shape { what: "the number of entries in the restrictions", expected, found });
-        }
+        check_count("the number of entries in the restrictions", values.len() * terms, restrictions.len())?;
         if values.is_empty() || !restrictions.iter().chain(values).all(|value| value.is_finite()) {
             return refuse("there must be at least one, and all their numbers finite");
         }

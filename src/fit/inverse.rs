@@ -9,6 +9,7 @@ use super::policy::LEAST_DIGITS;
 use super::result::tenths;
 use super::system::{Entries, System};
 use super::{Precision, Record, rank};
+use crate::error::check_count;
 use crate::kernel::KernelRun;
 use crate::matrix::{Design, Matrix};
 use crate::moments::{ONES, X};
@@ -99,10 +100,7 @@ impl Inverse {
     /// Rows for a later stage, which must have the columns that B was made from.
     pub(super) fn design<'a>(&self, x: &Matrix<'a>, y: Option<&Matrix<'a>>) -> Result<Design<'a>> {
         let moments = &self.system.moments;
-        let expected = (moments.slots() - X) as u64;
-        if x.columns() as u64 != expected {
-            return Err(Error::Shape { what: "the number of columns of X", expected, found: x.columns() as u64 });
-        }
+        check_count("the number of columns of X", moments.slots() - X, x.columns())?;
         y.map_or_else(
             || Design::without_response(x, moments.tally.intercept),
             |y| Design::new(x, y, moments.tally.intercept),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::error::check_count;
 use crate::kernel::{Number, Variant};
 use crate::moments::{ONES, X, Y};
 use crate::{Error, Result};
@@ -190,12 +191,7 @@ impl Names {
     }
 
     pub fn check(&self, columns: usize) -> Result<()> {
-        match &self.0 {
-            Some(names) if names.len() != columns => {
-                Err(Error::Shape { what: "the number of names", expected: columns as u64, found: names.len() as u64 })
-            }
-            _ => Ok(()),
-        }
+        self.0.as_ref().map_or(Ok(()), |names| check_count("the number of names", columns, names.len()))
     }
 
     pub fn of(&self, slot: usize) -> String {

@@ -6,6 +6,7 @@ use super::backend::Backend;
 use super::policy::LEAST_DIGITS;
 use super::system::digits;
 use super::{Model, Options, Precision, policy};
+use crate::error::check_count;
 use crate::kernel::{KernelRun, Number};
 use crate::matrix::{Design, Matrix};
 use crate::moments::{Frame, Line, Weights, Wide, Y, rounded, triangle_index, unit_roundoff, unit_scale};
@@ -33,10 +34,7 @@ impl Engine {
     /// f32 rows on the device are refused if the model was fitted to f64 whose means f32 cannot hold.
     pub fn predict(&self, model: &Model, x: &Matrix) -> Result<Prediction> {
         let (parts, design) = (&model.0, Design::without_response(x, false)?);
-        if x.columns() != parts.names.len() {
-            let (expected, found) = (parts.names.len() as u64, x.columns() as u64);
-            return Err(Error::Shape { what: "the number of columns of X", expected, found });
-        }
+        check_count("the number of columns of X", parts.names.len(), x.columns())?;
         let options = Options::default().names(&parts.names);
         let place = self.place(design.shape(), &options);
         let mut backend = Backend::new(&place, &options);
@@ -103,9 +101,8 @@ impl Prediction {
 
     /// For each row, the interval for a new observation, whose variance is σ² over its weight. The weights default to 1.
     pub fn prediction_intervals(&self, level: f64, weights: Option<&[f64]>) -> Result<Vec<Option<(f64, f64)>>> {
-        if let Some(weights) = weights.filter(|weights| weights.len() != self.fitted.len()) {
-            let (expected, found) = (self.fitted.len() as u64, weights.len() as u64);
-            return Err(Error::Shape { what: "the number of weights", expected, found });
+        if let Some(weights) = weights {
+            check_count("the number of weights", self.fitted.len(), weights.len())?;
         }
         if let Some((row, &weight)) = (0..).zip(weights.unwrap_or_default()).find(|(_, weight)| **weight < 0.0) {
             return Err(Error::NegativeWeight { row, weight });

@@ -7,6 +7,7 @@ use futures_lite::future::block_on;
 use super::Inverse;
 use super::backend::host_data;
 use super::options::Names;
+use crate::error::check_count;
 use crate::kernel::KernelRun;
 use crate::matrix::{Design, Matrix};
 use crate::moments::{Frame, ONES, Weights, X, Y};
@@ -74,13 +75,7 @@ impl Projection {
     /// They are not refined. [`Inverse::digits`] says how far to trust them.
     pub fn apply(&self, y: &Matrix) -> Result<Coefficients> {
         let (system, record) = (&*self.inverse.system, &self.inverse.record);
-        if y.rows() != self.rows {
-            return Err(Error::Shape {
-                what: "the number of rows of y",
-                expected: self.rows as u64,
-                found: y.rows() as u64,
-            });
-        }
+        check_count("the number of rows of y", self.rows, y.rows())?;
         let design = Design::new(y, y, system.moments.tally.intercept)?;
         block_on(async {
             let mut backend = record.backend();

@@ -6,6 +6,7 @@ use crate::matrix::Rows;
 use crate::{Error, Result};
 
 pub(super) type Chunks<'a> = Box<dyn Iterator<Item = Result<Rows<'a>>> + Send + 'a>;
+pub(super) type Open<'a> = Box<dyn FnMut() -> Chunks<'a> + Send + 'a>;
 
 /// The rows for [`Engine::fit_rows`](crate::Engine::fit_rows): [`Rows`] turned `into()` one, or a stream of them.
 ///
@@ -19,7 +20,7 @@ pub struct Source<'a> {
 pub(super) enum Origin<'a> {
     Whole(Box<Rows<'a>>),
     Once(Chunks<'a>),
-    Replay(Box<dyn FnMut() -> Chunks<'a> + Send + 'a>),
+    Replay(Open<'a>),
 }
 
 fn boxed<'a, E: Display>(chunks: impl Iterator<Item = Result<Rows<'a>, E>> + Send + 'a) -> Chunks<'a> {

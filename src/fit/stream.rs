@@ -3,11 +3,9 @@
 use futures_lite::future::yield_now;
 
 use super::Options;
-use super::source::Chunks;
+use super::source::{Chunks, Open};
 use crate::matrix::{Design, Shape};
 use crate::{Error, Result};
-
-type Open<'a> = Box<dyn FnMut() -> Chunks<'a> + Send + 'a>;
 
 pub struct Stream<'a> {
     /// None if there can be only one pass.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{HostView, Matrix, Rows, Shape, Tally, Weighting};
+use crate::error::check_count;
 use crate::kernel::{MAX_COLUMNS, Number};
 use crate::{Error, Result};
 
@@ -28,12 +29,8 @@ impl<'a> Design<'a> {
         if columns > MAX_COLUMNS {
             return Err(Error::TooManyColumns { columns, limit: MAX_COLUMNS });
         }
-        if y.columns() != 1 {
-            return Err(Error::Shape { what: "the number of columns of y", expected: 1, found: y.columns() as u64 });
-        }
-        if y.rows() != x.rows() {
-            return Err(Error::Shape { what: "the number of rows of y", expected: rows, found: y.rows() as u64 });
-        }
+        check_count("the number of columns of y", 1, y.columns())?;
+        check_count("the number of rows of y", x.rows(), y.rows())?;
         if x.buffer().is_some() != y.buffer().is_some() {
             return Err(Error::Buffer { reason: "X and y must both be on the device or both on the host" });
         }
@@ -52,20 +49,16 @@ impl<'a> Design<'a> {
 
     pub fn of(rows: &Rows<'a>, intercept: bool, first_row: u64) -> Result<Self> {
         let design = Self::new(&rows.x, &rows.y, intercept)?;
-        let expect = |what, expected: usize, found: usize| match expected == found {
-            true => Ok(()),
-            false => Err(Error::Shape { what, expected: expected as u64, found: found as u64 }),
-        };
         if let Some(weights) = &rows.weights {
-            expect("the number of columns of the weights", 1, weights.columns())?;
-            expect("the number of weights", design.rows(), weights.rows())?;
+            check_count("the number of columns of the weights", 1, weights.columns())?;
+            check_count("the number of weights", design.rows(), weights.rows())?;
         }
         if rows.clusters.len() > 2 {
             return Err(Error::Clusters { reason: "there can be at most two dimensions" });
         }
         rows.clusters
             .iter()
-            .try_for_each(|labels| expect("the number of cluster labels", design.rows(), labels.len()))?;
+            .try_for_each(|labels| check_count("the number of cluster labels", design.rows(), labels.len()))?;
         let weights = rows.weights.as_ref().map(|weights| Weighting::new(weights, first_row)).transpose()?;
         let clusters = rows.clusters.iter().map(|labels| (labels.clone(), 0)).collect();
         Ok(Self { weights, clusters, first_row, ..design })

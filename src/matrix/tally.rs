@@ -1,5 +1,6 @@
 //! What is known of some rows apart from their values.
 
+use crate::error::check_count;
 use crate::kernel::Number;
 use crate::{Error, Result};
 
@@ -58,10 +59,7 @@ impl Shape {
 
     /// Whether rows of the other shape can join these.
     pub fn admits(self, other: Self) -> Result<()> {
-        if other.columns != self.columns {
-            let (expected, found) = (self.columns as u64, other.columns as u64);
-            return Err(Error::Shape { what: "the number of columns of X", expected, found });
-        }
+        check_count("the number of columns of X", self.columns, other.columns)?;
         let differences = [
             ((self.stored, self.y_stored) != (other.stored, other.y_stored), "number types"),
             (self.resident != other.resident, "place, on the device or on the host"),
