@@ -49,12 +49,12 @@ impl SavedModel {
 
     pub fn read(path: &Path) -> Result<Self> {
         let refuse = |problem: String| Error::file(path.display(), problem);
-        let open = || std::fs::File::open(path).map(std::io::BufReader::new).map_err(|error| refuse(error.to_string()));
+        let file = std::fs::File::open(path).map(std::io::BufReader::new).map_err(|error| refuse(error.to_string()))?;
         let unreadable = |error: serde_json::Error| {
             refuse(format!("it is cut short, damaged, or not a model from `olsgpu fit --save`: {error}"))
         };
         // As a stream, so that a large data file given in its place is refused at its first byte.
-        let value: serde_json::Value = serde_json::from_reader(open()?).map_err(unreadable)?;
+        let value: serde_json::Value = serde_json::from_reader(file).map_err(unreadable)?;
         match Tag::deserialize(&value).map_err(unreadable)? {
             Tag { format, .. } if format != FORMAT => {
                 Err(refuse("it is not a model from `olsgpu fit --save`".to_owned()))

@@ -23,7 +23,7 @@ pub struct Header {
 /// What makes a line more likely to be the header, most telling first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Score {
-    /// Names that the formula uses, exactly and but for their case.
+    /// Names that the formula uses: in any case, and exactly.
     matches: (usize, usize),
     /// Whether the next row is as wide.
     fits_rows: bool,

@@ -18,6 +18,8 @@ pub const MAGIC: &[u8] = b"PAR1";
 pub struct Parts {
     name: String,
     locations: Vec<Location>,
+    /// Kept open, since its footer answers for the type of nearly every column.
+    first: Part,
     /// Those of the first part, and then the keys in its path.
     names: Arc<[String]>,
     rows: u64,
@@ -42,7 +44,7 @@ impl Parts {
         let rows = locations[1..]
             .iter()
             .try_fold(first.rows(), |rows, location| Part::open(location).map(|part| rows + part.rows()))?;
-        Ok(Self { name, names: first.names().into(), locations, rows, skipped: Vec::new() })
+        Ok(Self { name, names: first.names().into(), first, locations, rows, skipped: Vec::new() })
     }
 }
 
@@ -59,14 +61,17 @@ impl Table for Parts {
     fn kind(&self, column: usize) -> Result<Kind> {
         let name = &self.names[column];
         let keys: Vec<&str> = self.locations.iter().filter_map(|location| location.key(name)?).collect();
-        if !keys.is_empty() && !Part::open(&self.locations[0])?.stores(name) {
+        if !keys.is_empty() && !self.first.stores(name) {
             return Ok(match keys {
                 _ if keys.iter().all(|key| key.parse().is_ok_and(f64::is_finite)) => Kind::Number,
                 _ if keys.iter().all(|key| Date::iso(key).is_some()) => Kind::Date,
                 _ => Kind::Text,
             });
         }
-        for location in &self.locations {
+        if let Some(kind) = self.first.kind(name)? {
+            return Ok(kind);
+        }
+        for location in &self.locations[1..] {
             if let Some(kind) = Part::open(location)?.kind(name)? {
                 return Ok(kind);
             }
