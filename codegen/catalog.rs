@@ -2,7 +2,7 @@
 
 use super::axes::MAX_COLUMNS;
 use super::axes::Number::{self, F32, F32x2, F64, F64x2};
-use super::context::{Point, Shape, gram, invert, probe, project, reduce, size_only};
+use super::context::{Point, Shape, gram, invert, probe, project, reduce, size_only, sparse};
 
 /// The bucket of a blocked variant.
 const ANY: u32 = MAX_COLUMNS as u32;
@@ -12,6 +12,11 @@ const PAIRED: &[(Number, Number)] = &[(F32, F32x2), (F32x2, F32x2), (F32, F64x2)
 const SINGLE: &[(Number, Number)] = &[(F32, F32)];
 const DOUBLE: &[(Number, Number)] = &[(F64, F64)];
 const WIDENED: &[(Number, Number)] = &[(F32, F64)];
+const PLAIN: &[(Number, Number)] = &[(F32, F32), (F64, F64)];
+const TWO_FLOATS: &[(Number, Number)] = &[(F32x2, F32x2), (F64x2, F64x2)];
+const EVERY_TYPE: &[(Number, Number)] = &[(F32, F32), (F32x2, F32x2), (F64, F64), (F64x2, F64x2)];
+/// For a kernel that handles only indices.
+const NO_FLOATS: &[(Number, Number)] = SINGLE;
 const TWO_F32: &[(Number, Number)] = &[(F32x2, F32x2)];
 const TWO_F64: &[(Number, Number)] = &[(F64x2, F64x2)];
 
@@ -50,6 +55,20 @@ const EXPLICIT: Template = template("project/explicit", "project_explicit", proj
 const APPLY: Template = template("project/apply", "project_apply", project::apply, GRID);
 const OUTLINE: Template = template("outline", "outline", size_only, &[]);
 const SELF_TEST: Template = template("self_test", "self_test", size_only, &[]);
+
+/// The most that templates/lib/prefix.wgsl takes.
+const TO_256: &[u32] = &[32, 64, 128, 256];
+const SPARSE_GRAM: Template = template("sparse/gram", "sparse_gram", sparse::gram, GRID);
+const RESIDUALS: Template = template("sparse/residuals", "sparse_residuals", sparse::each, &[]);
+const LEVERAGE: Template = template("sparse/leverage", "sparse_leverage", sparse::each, &[]);
+const TRANSPOSE: Template = template("sparse/transpose", "sparse_transpose", sparse::panel, &[]);
+const DSMM: Template = template("sparse/dsmm", "sparse_dsmm", sparse::panel, &[32, 64, 128, 256, 512]);
+const MEASURE: Template = template("sparse/measure", "sparse_measure", sparse::each, &[]);
+const SCAN: Template = template("sparse/scan", "sparse_scan", sparse::scan, &[]);
+const BIN: Template = template("sparse/bin", "sparse_bin", sparse::each, &[]);
+const SORT: Template = template("sparse/sort", "sparse_sort", sparse::tile, TO_256);
+const MERGE: Template = template("sparse/merge", "sparse_merge", sparse::tile, GRID);
+const SCATTER: Template = template("sparse/scatter", "sparse_scatter", sparse::tile, &[]);
 
 /// Template, types, k buckets, workgroup sizes.
 type Entry = (Template, &'static [(Number, Number)], &'static [u32], &'static [u32]);
@@ -101,9 +120,9 @@ const ENTRIES: &[Entry] = &[
     (WHOLE,     TWO_F32, &[16, 64],                  &[256]),
     (WHOLE,     TWO_F64, &[16, 64],                  &[256]),
     (PANEL,     DOUBLE,  &[ANY],                     &[128, 96, 256]),
-    (PANEL,     &[(F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[128]),
+    (PANEL,     TWO_FLOATS, &[ANY],                  &[128]),
     (UPDATE,    DOUBLE,  &[ANY],                     &[64, 128, 256]),
-    (UPDATE,    &[(F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[64]),
+    (UPDATE,    TWO_FLOATS, &[ANY],                  &[64]),
     (OUTLINE,   &[(F64, F64), (F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[128]),
 
     (FUSED,     WIDENED, &[4],                       &[256, 64, 128]),
@@ -122,7 +141,23 @@ const ENTRIES: &[Entry] = &[
     (APPLY,     WIDENED, &[ANY],                     &[128]),
     (APPLY,     PAIRED,  &[ANY],                     &[64]),
 
-    (SELF_TEST, &[(F32, F32), (F32x2, F32x2), (F64, F64), (F64x2, F64x2)], &[ANY], &[32]),
+    (SPARSE_GRAM, PLAIN, &[ANY],                     &[256, 128]),
+    (SPARSE_GRAM, TWO_FLOATS, &[ANY],                &[128]),
+    (RESIDUALS, EVERY_TYPE, &[ANY],                  &[128]),
+    (LEVERAGE,  EVERY_TYPE, &[ANY],                  &[128]),
+    (TRANSPOSE, PLAIN,   &[4, ANY],                  &[256]),
+    (DSMM,      PLAIN,   &[4, ANY],                  &[256, 128]),
+    (DSMM,      TWO_FLOATS, &[ANY],                  &[64]),
+    (MEASURE,   NO_FLOATS, &[ANY],                   &[256]),
+    (SCAN,      NO_FLOATS, &[ANY],                   &[256]),
+    (BIN,       NO_FLOATS, &[ANY],                   &[256]),
+    (SORT,      PLAIN,   &[64],                      &[32]),
+    (SORT,      PLAIN,   &[256],                     &[64, 128]),
+    (SORT,      PLAIN,   &[ANY],                     &[256, 128]),
+    (MERGE,     PLAIN,   &[ANY],                     &[256, 128]),
+    (SCATTER,   PLAIN,   &[ANY],                     &[256]),
+
+    (SELF_TEST, EVERY_TYPE, &[ANY],                  &[32]),
 ];
 
 /// One variant to build.

@@ -8,18 +8,38 @@ use futures_lite::future::block_on;
 use crate::fit::{self, Backend, Fit, Gram, Input, Options, Place, Source};
 use crate::gpu::{Gpu, Pending, Workers, adapter};
 use crate::matrix::{Design, Matrix, Rows, Shape};
-use crate::{Error, Number, Result};
+use crate::{Error, Result};
 
-/// Whether a fit of data in host memory would end sooner on a GPU than on this many threads.
-///
-/// The rates are round figures from docs/benchmarks.md, on the cautious side for the GPU,
-/// whose kernels are hidden behind the upload.
-pub(crate) fn gpu_is_faster(rows: u64, columns: usize, stored: Number, threads: usize, is_open: bool) -> bool {
-    let bytes = rows as f64 * columns as f64 * stored.quad_bytes() as f64 / 4.0;
-    let on_cpu = bytes * (columns + 64) as f64 / 2e11 / threads as f64;
-    // Opening includes compiling the first kernels.
-    let start = if is_open { 5e-4 } else { 1.0 };
-    start + bytes / 2e10 < on_cpu
+/// What a piece of work would cost, for the choice of engine.
+#[derive(Clone, Copy)]
+pub(crate) struct Work {
+    /// What a GPU would have to be sent. Its kernels are hidden behind that.
+    pub bytes: f64,
+    /// What the CPU engine would take on one core.
+    pub core_seconds: f64,
+    pub resident: bool,
+}
+
+impl Work {
+    /// The rates are round figures from docs/benchmarks.md, on the cautious side for the GPU.
+    pub fn of_fit(shape: Shape) -> Self {
+        let (rows, columns, resident) = (shape.rows as f64, shape.columns as f64, shape.resident);
+        let Some(entries) = shape.row_entries.map(|entries| entries + 2.0) else {
+            let bytes = rows * columns * shape.number().quad_bytes() as f64 / 4.0;
+            return Self { bytes, core_seconds: bytes * (columns + 64.0) / 2e11, resident };
+        };
+        Self {
+            bytes: 12.0 * rows * entries,
+            core_seconds: 2e-9 * rows * entries * entries + 1e-10 * columns.powi(3),
+            resident,
+        }
+    }
+
+    pub fn gpu_is_faster(self, threads: usize, is_open: bool) -> bool {
+        // Opening includes compiling the first kernels.
+        let start = if is_open { 5e-4 } else { 1.0 };
+        start + self.bytes / 2e10 < self.core_seconds / threads as f64
+    }
 }
 
 /// Where an [`Engine`] runs.
@@ -46,7 +66,7 @@ pub struct Engine {
     workers: Arc<OnceLock<Arc<Workers>>>,
 }
 
-struct Router {
+pub(crate) struct Router {
     /// Empty until `Auto` has looked for a GPU.
     gpu: OnceLock<Option<Arc<Gpu>>>,
     auto: bool,
@@ -66,11 +86,14 @@ impl Router {
     }
 
     fn place(&self, shape: Shape, options: &Options) -> Place {
-        let may_leave = self.auto && !shape.resident && options.pins.is_empty();
+        self.place_work(Work::of_fit(shape), options)
+    }
+
+    pub fn place_work(&self, work: Work, options: &Options) -> Place {
+        let may_leave = self.auto && !work.resident && options.pins.is_empty();
         // Asking rayon would start its threads, which a small fit never needs.
         let threads = || std::thread::available_parallelism().map_or(1, usize::from);
-        let stays =
-            may_leave && !gpu_is_faster(shape.rows, shape.columns, shape.number(), threads(), self.gpu.get().is_some());
+        let stays = may_leave && !work.gpu_is_faster(threads(), self.gpu.get().is_some());
         Place { gpu: if stays { None } else { self.gpu().cloned() }, may_leave }
     }
 
@@ -126,8 +149,21 @@ impl Engine {
         self.router.gpu().map(|gpu| (&gpu.device, &gpu.queue))
     }
 
-    pub(crate) fn gpu(&self) -> Result<&Gpu> {
-        self.router.gpu().map(|gpu| &**gpu).ok_or(Error::NoAdapter)
+    pub(crate) fn gpu(&self) -> Result<&Arc<Gpu>> {
+        self.router.gpu().ok_or(Error::NoAdapter)
+    }
+
+    pub(crate) fn router(&self) -> &Router {
+        &self.router
+    }
+
+    /// Runs `work` on a worker thread.
+    pub(crate) fn spawn<T: Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce(&Router) -> Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        let router = self.router.clone();
+        self.workers.get_or_init(Workers::start).spawn(async move || work(&router).await)
     }
 
     pub(crate) fn place(&self, shape: Shape, options: &Options) -> Place {
@@ -151,8 +187,8 @@ impl Engine {
 
     /// Starts the same fit on rows that borrow nothing, and returns at once.
     pub fn spawn_fit_rows(&self, rows: impl Into<Source<'static>>, options: &Options) -> Pending<Fit> {
-        let (router, source, options) = (self.router.clone(), rows.into(), options.clone());
-        self.workers.get_or_init(Workers::start).spawn(async move || router.fit(source, &options).await)
+        let (source, options) = (rows.into(), options.clone());
+        self.spawn(async move |router| router.fit(source, &options).await)
     }
 
     /// The first stage on its own: A = XᵀX, with a column of ones in front for an intercept.

@@ -14,6 +14,10 @@ pub enum Error {
     Length { rows: u64, columns: usize, needed: u128, found: u64 },
     #[error("{what} is {found}, but must be {expected}")]
     Shape { what: &'static str, expected: u64, found: u64 },
+    #[error("the sparse matrix cannot be used: {problem}")]
+    Sparse { problem: String },
+    #[error("{what} would take {bytes} bytes of host memory, which could not be had")]
+    HostMemory { what: &'static str, bytes: u128 },
     #[error("X is empty: it has {rows} rows and {columns} columns")]
     Empty { rows: u64, columns: usize },
     #[error("{rows} rows cannot determine {terms} coefficients: add rows or remove terms")]
@@ -65,7 +69,7 @@ pub enum Error {
     #[error("{device} has no working {precision} precision: choose another precision or the CPU engine")]
     Precision { precision: &'static str, device: String },
     #[error(
-        "{what} needs a buffer of {bytes} bytes, and this device allows {limit}: use fewer columns or the CPU engine"
+        "{what} needs a buffer of {bytes} bytes, and this device allows {limit}: use a smaller matrix or the CPU engine"
     )]
     TooLarge { what: &'static str, bytes: u64, limit: u64 },
     #[error("this device buffer cannot be used: {reason}")]
@@ -127,6 +131,15 @@ pub enum Warning {
     ConstantResponse,
     #[error("the pinned variant {name} did not run: no stage needed its kernel and number type")]
     PinUnused { name: &'static str },
+}
+
+/// `rows` × `columns` zeros, where a size from a sparse matrix's shape could be beyond any memory.
+pub(crate) fn zeros(what: &'static str, rows: usize, columns: usize) -> Result<Vec<f64>> {
+    let count = rows.saturating_mul(columns);
+    // Asking costs nothing, and zeros that come fresh from the system need not be written.
+    let bytes = 8 * rows as u128 * columns as u128;
+    Vec::<f64>::new().try_reserve_exact(count).map_err(|_| Error::HostMemory { what, bytes })?;
+    Ok(vec![0.0; count])
 }
 
 /// An [`Error::Shape`] unless the two counts are equal.

@@ -22,6 +22,8 @@
 //! | D = Cy | [`Projection::apply`] | [`Coefficients`] |
 //!
 //! [`Fit::residuals`] and [`Inverse::leverage`] give values by row without storing C.
+//!
+//! X may be [sparse](Matrix::csr) anywhere, and [`Engine::multiply`] has the sparse products.
 
 #![warn(missing_docs)]
 
@@ -34,6 +36,7 @@ mod gpu;
 mod kernel;
 mod matrix;
 mod moments;
+mod product;
 mod stage;
 mod stats;
 #[cfg(test)]
@@ -50,7 +53,8 @@ pub use fit::{
 };
 pub use gpu::Pending;
 pub use kernel::{KernelRun, MAX_COLUMNS, Number, Variant};
-pub use matrix::{Matrix, Rows, Values};
+pub use matrix::{Indices, Matrix, Parts, Rows, Values};
+pub use product::Product;
 pub use tune::Timing;
 pub use wgpu;
 

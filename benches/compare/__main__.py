@@ -1,9 +1,10 @@
 """Runs our benchmarks and the peers on the same data, and writes the tables and plots for the docs.
 
-    python3 benches/compare --bench PATH OUT     measure into OUT/results.json, then report
-    python3 benches/compare OUT                  report again from OUT/results.json
+    python3 benches/compare --bench PATH OUT     measure into OUT, then report
+    python3 benches/compare OUT                  report again from what OUT holds
 
-PATH is the built `gpu` benchmark. The peers need a CUDA card, PyTorch, CuPy and scikit-learn.
+PATH is the built `gpu` benchmark. `--part` picks among the pages. The dense one needs a CUDA card, PyTorch,
+CuPy and scikit-learn. The sparse one needs SciPy, and CuPy if there is a card.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import plots
+import sparse
 import tables
 from results import Results, Row
 
@@ -55,19 +56,38 @@ def measure(program: Path, saved: Path) -> None:
             saved.write_text(json.dumps(results, indent=0))
 
 
+def compare_dense(program: Path | None, out: Path) -> None:
+    import plots
+
+    saved = out / "results.json"
+    if program:
+        measure(program, saved)
+    results = Results(**json.loads(saved.read_text()))
+    (out / "benchmarks.md").write_text(tables.page(results))
+    plots.by_k(results, out / "time-by-k.svg")
+    plots.by_workgroup(results, out / "time-by-workgroup.svg")
+
+
+def compare_sparse(program: Path | None, out: Path) -> None:
+    saved = out / "sparse.json"
+    if program:
+        with tempfile.TemporaryDirectory() as data:
+            ours = bench(program, "sparse", "--dump", data, OLSGPU_CACHE_DIR="")
+            saved.write_text(json.dumps(ours, indent=0))
+            saved.write_text(json.dumps(ours + sparse.measure(Path(data), ours), indent=0))
+    (out / "sparse-benchmarks.md").write_text(sparse.page(json.loads(saved.read_text())))
+
+
 def main() -> None:
+    parts = {"dense": compare_dense, "sparse": compare_sparse}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bench", type=Path)
+    parser.add_argument("--part", choices=parts, action="append")
     parser.add_argument("out", type=Path)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    saved = options.out / "results.json"
-    if options.bench:
-        measure(options.bench.resolve(), saved)
-    results = Results(**json.loads(saved.read_text()))
-    (options.out / "benchmarks.md").write_text(tables.page(results))
-    plots.by_k(results, options.out / "time-by-k.svg")
-    plots.by_workgroup(results, options.out / "time-by-workgroup.svg")
+    for part in options.part or parts:
+        parts[part](options.bench and options.bench.resolve(), options.out)
 
 
 main()

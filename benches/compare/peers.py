@@ -5,8 +5,6 @@ them fits an intercept or gives standard errors, as ours does in the same time.
 """
 
 import math
-import statistics
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,26 +13,20 @@ import cupy
 import numpy as np
 import sklearn.linear_model
 import torch
+from clock import median_ms
 from results import WIDTHS, Row
 
 
 def timed(case: str, k: int, run: Callable[[], Any], expected: Any, repeats: int, warm_up: float = 0.6) -> Row:
     """The median wall time, and the digits in which the answer agrees with `expected`."""
-    start = time.perf_counter()
-    while time.perf_counter() - start < warm_up:
-        run()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        answer = run()
-        times.append(time.perf_counter() - start)
+    ms, answer = median_ms(run, repeats, warm_up)
     answer = answer.cpu().numpy() if torch.is_tensor(answer) else answer
     error = float(np.abs(answer - expected).max() / np.abs(expected).max())
     # f32 sums over millions of rows lose most of their digits. This catches a wrong call.
     if not error < 0.2:
         raise RuntimeError(f"{case} at k = {k} is off by {error}")
     agreed = -math.log10(max(error, 1e-15))
-    return {"case": case, "k": str(k), "ms": f"{1e3 * statistics.median(times):.3f}", "agreed": f"{agreed:.1f}"}
+    return {"case": case, "k": str(k), "ms": f"{ms:.3f}", "agreed": f"{agreed:.1f}"}
 
 
 def with_torch(x: Any, y: Any) -> Any:

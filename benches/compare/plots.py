@@ -16,6 +16,8 @@ STAGES = {
     "invert, f64": ("invert_",),
     "residual pass, f32 data": ("project_fused_f32_to_f64_",),
     "C and Cy, f32": ("project_explicit_f32_", "project_apply_f32_"),
+    "sparse gram and DSMM, f32": ("sparse_gram_f32_", "sparse_dsmm_f32_"),
+    "SpGEMM, f32": ("sparse_sort_f32_", "sparse_merge_f32_"),
 }
 
 
@@ -54,9 +56,9 @@ def by_k(results: Results, path: Path) -> None:
 
 
 def by_workgroup(results: Results, path: Path) -> None:
-    figure = Figure(figsize=(12, 11), layout="constrained")
+    figure = Figure(figsize=(12, 14), layout="constrained")
     for index, (title, prefixes) in enumerate(STAGES.items()):
-        axes = figure.add_subplot(3, 2, index + 1)
+        axes = figure.add_subplot(4, 2, index + 1)
         axes.set_prop_cycle(color=[matplotlib.colormaps["tab20"](shade) for shade in range(20)])
         for family, rows in results.families().items():
             if family.startswith(prefixes):

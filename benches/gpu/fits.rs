@@ -2,21 +2,15 @@
 
 use std::path::PathBuf;
 
-use olsgpu::{Covariance, Device, Engine, Fit, KernelRun, Matrix, Options, Precision};
+use olsgpu::{Covariance, Device, Engine, Fit, Matrix, Options, Precision};
 
 use crate::problem::{Pool, Problem, Shape, agreement};
-use crate::{argument, median, milliseconds, wanted};
+use crate::{argument, kernel_times, median, milliseconds, wanted};
 
 const WIDTHS: [usize; 8] = [4, 8, 16, 32, 64, 128, 256, 1024];
 
 /// A name, whether it applies at this k, and how to run it.
 type Case<'a> = (&'a str, bool, &'a dyn Fn(&str));
-
-fn kernel_times(kernels: &[KernelRun]) -> String {
-    let times: Vec<String> =
-        kernels.iter().map(|run| format!("{}={:.4}", run.name, run.time.unwrap().as_secs_f64() * 1e3)).collect();
-    times.join(" ")
-}
 
 fn time(case: &str, engine: &Engine, (x, y): &(Matrix, Matrix), options: Options, reference: &Fit) {
     let repeats = if ["host", "cpu", "widest", "robust"].iter().any(|slow| case.starts_with(slow)) { 5 } else { 21 };

@@ -1,6 +1,6 @@
 //! The benchmarks on the best adapter. Each prints tab-separated lines, and checks its answers.
 //!
-//! `cargo bench --bench gpu -- sweep|fits|ceilings|cold [--only TEXT,TEXT] [--log-values 28] [--dump DIR]`
+//! `cargo bench --bench gpu -- sweep|fits|sparse|ceilings|cold [--only TEXT,TEXT] [--log-values 28] [--dump DIR]`
 //!
 //! benches/compare runs them beside the peers.
 
@@ -8,9 +8,12 @@ mod ceilings;
 mod cold;
 mod fits;
 mod problem;
+mod sparse;
 mod sweep;
 
 use std::time::{Duration, Instant};
+
+use olsgpu::KernelRun;
 
 /// The value after `--name` on the command line.
 fn argument(name: &str) -> Option<String> {
@@ -45,12 +48,19 @@ fn median(repeats: usize, mut run: impl FnMut() -> f64) -> f64 {
     figures[repeats / 2]
 }
 
+fn kernel_times(kernels: &[KernelRun]) -> String {
+    let times: Vec<String> =
+        kernels.iter().map(|run| format!("{}={:.4}", run.name, run.time.unwrap().as_secs_f64() * 1e3)).collect();
+    times.join(" ")
+}
+
 fn main() {
     match std::env::args().skip(1).find(|argument| argument != "--bench").as_deref() {
         Some("sweep") | None => sweep::run(),
         Some("fits") => fits::run(),
+        Some("sparse") => sparse::run(),
         Some("ceilings") => ceilings::run(),
         Some("cold") => cold::run(),
-        Some(other) => panic!("expected sweep, fits, ceilings or cold, not {other}"),
+        Some(other) => panic!("expected sweep, fits, sparse, ceilings or cold, not {other}"),
     }
 }

@@ -42,16 +42,16 @@ pub struct FitArgs {
     /// Such as "y ~ a + log(b) + C(g)", or "y ~ 0 + a" for no intercept
     #[arg(required_unless_present = "x")]
     pub formula: Option<String>,
-    /// X as a .npy file, in place of DATA and FORMULA
+    /// X as a .npy or Matrix Market file, in place of DATA and FORMULA
     #[arg(long, requires = "y", conflicts_with = "data")]
     pub x: Option<PathBuf>,
-    /// y as a .npy file
+    /// y as such a file
     #[arg(long, requires = "x", conflicts_with = "data")]
     pub y: Option<PathBuf>,
     /// With --x: fit no intercept
     #[arg(long, conflicts_with = "data")]
     pub no_intercept: bool,
-    /// Analytic weights: a column, or with --x a .npy file
+    /// Analytic weights: a column, or with --x a file like --y
     #[arg(long, value_name = "COL")]
     pub weights: Option<String>,
     /// The covariance of the estimates [default: classical]
@@ -60,7 +60,7 @@ pub struct FitArgs {
     /// With --cov hac: the lags [default: 4(n/100)^(2/9), rounded down]
     #[arg(long, value_name = "L")]
     lags: Option<u64>,
-    /// Cluster the errors by one column or two; with --x, by .npy files
+    /// Cluster the errors by one column or two; with --x, by files like --y
     #[arg(long, value_name = "COL[,COL]", value_delimiter = ',')]
     pub cluster: Vec<String>,
     #[command(flatten)]

@@ -36,14 +36,7 @@ fn solve(args: &FitArgs, data: &Data, encoding: &Encoding, covariance: Covarianc
     let mut passes = 0;
     let mut chunks = move || {
         passes += 1;
-        data.frames(if passes == 1 { "fitting" } else { "reading again" }).flat_map(move |frame| {
-            let (frame, failure) = frame.map_or_else(|error| (None, Some(Err(error))), |frame| (Some(frame), None));
-            frame
-                .map(|frame| encoding.cut(&frame).map(move |rows| encoding.rows(&frame, rows)))
-                .into_iter()
-                .flatten()
-                .chain(failure)
-        })
+        encoding.chunks(data.frames(if passes == 1 { "fitting" } else { "reading again" }))
     };
     let mut source = if data.table.can_replay() { Source::replay(chunks) } else { Source::once(chunks()) };
     if let Some(rows) = data.table.about_rows() {
@@ -78,7 +71,7 @@ fn diagnose(
         for rows in encoding.cut(&frame) {
             let x = encoding.x(&frame, rows.clone())?;
             let (by_row, leverage) =
-                (fit.residuals(&x, &encoding.y(&frame, rows.clone())?)?, fit.inverse().leverage(&x)?);
+                (fit.residuals(&x, &encoding.y(&frame, rows.clone()))?, fit.inverse().leverage(&x)?);
             values.extend(
                 rows.enumerate()
                     .map(|(at, index)| [by_row.fitted[at], by_row.residuals[at], weight(index) * leverage.values[at]]),

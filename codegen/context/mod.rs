@@ -6,6 +6,7 @@ pub mod invert;
 pub mod probe;
 pub mod project;
 pub mod reduce;
+pub mod sparse;
 
 use serde::Serialize;
 

@@ -13,7 +13,7 @@ use crate::kernel::Number;
 use crate::moments::{Arithmetic, Rounding, Symmetric, Wide, X, run_length};
 
 /// The most memory for the shares' own sums.
-const SHARE_BYTES: usize = 192 << 20;
+pub(super) const SHARE_BYTES: usize = 192 << 20;
 /// Runs added up in the product type before they are widened.
 const RUNS: usize = 16;
 

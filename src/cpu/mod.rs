@@ -9,6 +9,7 @@ mod multiply;
 mod project;
 mod real;
 mod sandwich;
+pub mod sparse;
 
 pub use gram::gram;
 pub use invert::sweep;

@@ -4,7 +4,13 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 
 use super::real::{Real, add_multiple, vectorised};
-use crate::moments::Wide;
+use crate::moments::{Wide, Y};
+
+/// A matrix by slots, stored by rows, with zeros for y.
+pub fn square<R: Real>(entry: &dyn Fn(usize, usize) -> Wide, slots: usize) -> Vec<R> {
+    let entry = |i, j| if i == Y || j == Y { R::default() } else { R::narrowed(entry(i, j)) };
+    (0..slots * slots).map(|index| entry(index / slots, index % slots)).collect()
+}
 
 pub trait Multiply: Real {
     /// out = z · w, each stored by rows of `slots`.

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::multiply::Multiply;
+use super::multiply::{Multiply, square};
 use super::real::{Real, add_multiple, dot, vectorised};
 use super::{Data, pieces, shares};
 use crate::kernel::Number;
 use crate::moments::{Line, ONES, Residuals, Weights, Wide, Y};
 
 /// Rows loaded at a time.
-const BLOCK: usize = 128;
+pub(super) const BLOCK: usize = 128;
 
 pub fn residuals(data: Data, line: &Line, store_rows: bool) -> Residuals {
     let shares = shares(data.x.layout.rows, 64);
@@ -68,15 +68,7 @@ fn residuals_in<R: Real>(data: Data, line: &Line, rows: Range<usize>, store_rows
 
 /// What `each` makes of every block of framed rows and its product with W, in order.
 fn products<R: Multiply, T: Send>(data: Data, weights: &Weights, each: impl Fn(&[R], Vec<R>) -> T + Sync) -> Vec<T> {
-    let slots = data.slots();
-    let entry = |index: usize| {
-        if index / slots == Y || index % slots == Y {
-            Wide::ZERO
-        } else {
-            (weights.entry)(index / slots, index % slots)
-        }
-    };
-    let w: Vec<R> = (0..slots * slots).map(|index| R::narrowed(entry(index))).collect();
+    let (slots, w) = (data.slots(), square::<R>(weights.entry, data.slots()));
     let blocks: Vec<_> = pieces(0..data.x.layout.rows, BLOCK).collect();
     let block = |rows: Range<usize>| {
         let mut z = vec![R::default(); rows.len() * slots];
@@ -102,11 +94,11 @@ pub fn leverage(data: Data, weights: &Weights) -> Vec<f64> {
 
 /// Cᵀ in the frame's units, in blocks of rows of slots.
 pub struct StoredProjection {
-    blocks: Blocks,
-    slots: usize,
+    pub(super) blocks: Blocks,
+    pub(super) slots: usize,
 }
 
-enum Blocks {
+pub(super) enum Blocks {
     Double(Vec<Vec<f64>>),
     Extended(Vec<Vec<Wide>>),
 }

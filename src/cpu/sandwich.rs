@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::multiply::Multiply;
-use crate::moments::{Symmetric, Wide, Y};
+use super::multiply::{Multiply, square};
+use crate::moments::{Symmetric, Wide};
 
 type Entries<'a> = &'a dyn Fn(usize, usize) -> Wide;
 
@@ -15,11 +15,7 @@ pub fn sandwich(bread: Entries, meat: Entries, slots: usize, extended: bool) -> 
 
 fn sandwich_in<R: Multiply>(bread: Entries, meat: Entries, matrix: &mut Symmetric) {
     let slots = matrix.order;
-    let square = |entries: Entries| -> Vec<R> {
-        let entry = |i, j| if i == Y || j == Y { R::default() } else { R::narrowed(entries(i, j)) };
-        (0..slots * slots).map(|index| entry(index / slots, index % slots)).collect()
-    };
-    let (bread, meat) = (square(bread), square(meat));
+    let (bread, meat) = (square::<R>(bread, slots), square::<R>(meat, slots));
     let mut product = vec![R::default(); slots * slots];
     product.par_chunks_mut(64 * slots).zip(bread.par_chunks(64 * slots)).for_each(|(out, rows)| {
         let mut half = out.to_vec();

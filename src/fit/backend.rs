@@ -8,8 +8,8 @@ use crate::gpu::Gpu;
 use crate::kernel::{KernelRun, Number};
 use crate::matrix::{Design, Shape, Weighting};
 use crate::moments::{
-    Arithmetic, Frame, Line, Moments, Outline, Pivots, Products, Range, Residuals, Symmetric, Vectors, Weights, Y,
-    probe,
+    Arithmetic, Frame, Line, Moments, Outline, Pivots, Products, Range, Residuals, Rounding, SparseRows, Symmetric,
+    Vectors, Weights, Y, probe,
 };
 use crate::stage::{Held, Stages, Sweep};
 use crate::{Error, Result, cpu};
@@ -124,15 +124,45 @@ impl<'a> Backend<'a> {
         sweep: bool,
     ) -> Result<Summed> {
         let frame = frame.or_else(|| probe::sampled_frame(design));
+        if let Some(z) = frame.as_ref().and_then(|frame| SparseRows::of(design, frame)) {
+            let found = match self.gpu() {
+                Some(stages) => stages.sparse_gram(&z, arithmetic).await?,
+                None => cpu::sparse::gram(&z, arithmetic.wide)?,
+            };
+            return self.summed(design, z.frame.clone(), arithmetic, found, sweep).await;
+        }
         if let Some(stages) = self.gpu() {
             let (moments, sums, swept) = stages.gram(design, frame.as_ref(), arithmetic, sweep).await?;
             return Ok(Summed { moments, sums: Held::Device(sums), swept });
         }
         let frame = frame.ok_or(ON_DEVICE)?;
-        let (sums, rounding) = cpu::gram(host_data(design, &frame)?, arithmetic);
+        let found = cpu::gram(host_data(design, &frame)?, arithmetic);
+        self.summed(design, frame, arithmetic, found, sweep).await
+    }
+
+    /// From sums that are on the host.
+    async fn summed(
+        &mut self,
+        design: &Design<'_>,
+        frame: Frame,
+        arithmetic: Arithmetic,
+        (sums, rounding): (Symmetric, Rounding),
+        sweep: bool,
+    ) -> Result<Summed> {
         let moments = Moments::new(design.tally(), frame, arithmetic, rounding, Outline::of(&sums));
-        let swept = sweep.then(|| cpu::sweep(&sums, &moments.pivots()).into());
-        Ok(Summed { moments, sums: Held::Host(sums), swept })
+        if !sweep {
+            return Ok(Summed { moments, sums: Held::Host(sums), swept: None });
+        }
+        let sums = self.sweepable(Held::Host(sums), arithmetic.wide).await?;
+        Ok(Summed { swept: Some(self.sweep(&sums, &moments.pivots()).await?), moments, sums })
+    }
+
+    /// Moves sums in `number` to the GPU, if the work is there and they are not.
+    pub async fn sweepable(&mut self, sums: Held, number: Number) -> Result<Held> {
+        match sums {
+            Held::Host(sums) if self.gpu().is_some() => self.hold(&sums, number).await,
+            held => Ok(held),
+        }
     }
 
     /// The stages for a result that is on the GPU.
@@ -184,17 +214,23 @@ impl<'a> Backend<'a> {
         }
     }
 
+    /// With `store_rows`, the design must have no weights, and only the values by row may be used.
     pub async fn residuals(&mut self, design: &Design<'_>, line: &Line<'_>, store_rows: bool) -> Result<Residuals> {
-        match self.gpu() {
-            Some(stages) => stages.residuals(design, line, store_rows).await,
-            None => Ok(cpu::residuals(host_data(design, line.frame)?, line, store_rows)),
+        match (self.gpu(), SparseRows::of(design, line.frame)) {
+            (Some(stages), Some(z)) if store_rows => stages.sparse_by_row(&z, line).await,
+            (Some(stages), Some(z)) => stages.sparse_residuals(&z, line).await,
+            (Some(stages), None) => stages.residuals(design, line, store_rows).await,
+            (None, Some(z)) => Ok(cpu::sparse::residuals(&z, line, store_rows)),
+            (None, None) => Ok(cpu::residuals(host_data(design, line.frame)?, line, store_rows)),
         }
     }
 
     pub async fn leverage(&mut self, design: &Design<'_>, weights: &Weights<'_>) -> Result<Vec<f64>> {
-        match self.gpu() {
-            Some(stages) => stages.leverage(design, weights).await,
-            None => Ok(cpu::leverage(host_data(design, weights.frame)?, weights)),
+        match (self.gpu(), SparseRows::of(design, weights.frame)) {
+            (Some(stages), Some(z)) => stages.sparse_leverage(&z, weights).await,
+            (Some(stages), None) => stages.leverage(design, weights).await,
+            (None, Some(z)) => Ok(cpu::sparse::leverage(&z, weights)),
+            (None, None) => Ok(cpu::leverage(host_data(design, weights.frame)?, weights)),
         }
     }
 }

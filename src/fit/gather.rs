@@ -25,6 +25,11 @@ impl Framing {
         mut arithmetic: Arithmetic,
         sweep: bool,
     ) -> Result<Summed> {
+        // No sample would meet every sparse column.
+        if design.sparse().is_some() && self.ranges.is_none() {
+            let ranges = self.ranges.insert(backend.exact_ranges(design, names).await?);
+            self.next = Some(Frame::from_ranges(ranges, design.intercept, design.number()));
+        }
         loop {
             let summed = backend.gram(design, self.next.take(), arithmetic, sweep).await?;
             let (moments, slots) = (&summed.moments, Y..summed.moments.slots());
@@ -53,7 +58,7 @@ impl Framing {
     /// Whether a column's weighted squares left the arithmetic's range. A frame suits the values, but cannot make up for their weights.
     fn is_lost(&self, design: &Design, moments: &Moments, slot: usize, in_f32: bool) -> bool {
         // On the device, the ranges include the rows of no weight.
-        let ranges = self.ranges.as_ref().filter(|_| design.host().is_some() || moments.tally.zero_weights == 0);
+        let ranges = self.ranges.as_ref().filter(|_| !design.x.is_resident() || moments.tally.zero_weights == 0);
         match moments.diagonal(slot) {
             0.0 => ranges.is_some_and(|ranges| ranges[slot - Y].low < ranges[slot - Y].high),
             squares => !(if in_f32 { 1e-30 } else { 1e-280 }..1e37).contains(&squares),

@@ -31,6 +31,7 @@ impl Gram {
         // No later stage can come back for wider sums, so `auto` does not gamble on single.
         let arithmetic = policy::start(&mut backend, design.shape(), options.precision, Precision::Double).await?;
         let Summed { moments, sums, .. } = gather::centred(&mut backend, design, &options.names, arithmetic).await?;
+        let sums = backend.sweepable(sums, moments.arithmetic.wide).await?;
         Ok(Self { moments, sums, record: Record::new(&backend, options) })
     }
 

@@ -67,7 +67,8 @@ pub async fn solve(
 ) -> Result<(System, Solution, Option<Sandwich>)> {
     let cheapest = match input.shape.number() {
         _ if !input.can_replay() => Precision::Extended,
-        Number::F32 => Precision::Single,
+        // Framing sparse rows takes longer than summing them in either precision.
+        Number::F32 if input.shape.row_entries.is_none() => Precision::Single,
         _ => Precision::Double,
     };
     let mut arithmetic = start(backend, input.shape, input.precision().unwrap_or(options.precision), cheapest).await?;

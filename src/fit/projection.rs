@@ -10,7 +10,7 @@ use super::options::Names;
 use crate::error::check_count;
 use crate::kernel::KernelRun;
 use crate::matrix::{Design, Matrix};
-use crate::moments::{Frame, ONES, Weights, X, Y};
+use crate::moments::{Frame, ONES, SparseRows, Weights, X, Y};
 use crate::{Error, Result, cpu, stage};
 
 /// C = BXᵀ, kept on the device, from [`Inverse::project`]. Each further response costs one product.
@@ -37,7 +37,7 @@ pub struct Coefficients {
 }
 
 impl Inverse {
-    /// The third stage: C = BXᵀ for the X that B was made from. It takes about as much memory as X.
+    /// The third stage: C = BXᵀ for the X that B was made from. It is dense, and takes about as much memory as a dense X.
     pub fn project(&self, x: &Matrix) -> Result<Projection> {
         let (system, design) = (&*self.system, self.design(x, None)?);
         if system.moments.tally.weighted {
@@ -60,9 +60,11 @@ impl Inverse {
         block_on(async {
             let mut backend = self.record.backend();
             backend.exact_ranges(&design, &self.record.options.names).await?;
-            let stored = match backend.gpu() {
-                Some(stages) => Stored::Gpu(stages.project(&design, &weights).await?),
-                None => Stored::Cpu(cpu::project(host_data(&design, &frame)?, &weights)),
+            let stored = match (backend.gpu(), SparseRows::of(&design, &frame)) {
+                (Some(stages), Some(z)) => Stored::Gpu(stages.sparse_project(&z, &weights).await?),
+                (Some(stages), None) => Stored::Gpu(stages.project(&design, &weights).await?),
+                (None, Some(z)) => Stored::Cpu(cpu::sparse::project(&z, &weights)),
+                (None, None) => Stored::Cpu(cpu::project(host_data(&design, &frame)?, &weights)),
             };
             Ok(Projection { inverse: self.clone(), stored, rows: x.rows(), kernels: backend.kernels() })
         })

@@ -16,10 +16,23 @@ use crate::kernel::{Access, Interface, KernelRun, Resource, Variant};
 /// A query set holds 4,096 timestamps, two for each dispatch.
 const MOST_STEPS: usize = 2048;
 
+/// The workgroups of a dispatch.
+pub enum Grid {
+    Direct([u32; 3]),
+    /// Three u32 that an earlier dispatch wrote.
+    Indirect(Region),
+}
+
+impl From<[usize; 3]> for Grid {
+    fn from(counts: [usize; 3]) -> Self {
+        Self::Direct(counts.map(|count| u32::try_from(count).unwrap_or(u32::MAX)))
+    }
+}
+
 struct Dispatch {
     pipeline: Pipeline,
     bindings: Vec<(u32, Region)>,
-    grid: [u32; 3],
+    grid: Grid,
     /// Its entry in the log.
     run: usize,
 }
@@ -27,6 +40,7 @@ struct Dispatch {
 enum Step {
     Dispatch(Dispatch),
     Copy { from: Region, to: Region },
+    Clear(Region),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,7 +95,7 @@ impl<'g> Batch<'g> {
         &mut self,
         variant: &'static Variant,
         interface: I,
-        grid: [usize; 3],
+        grid: impl Into<Grid>,
     ) -> Result<()> {
         assert_eq!(variant.kernel, I::KERNEL, "{} was given another kernel's bindings", variant.name());
         if self.steps.len() >= MOST_STEPS {
@@ -102,8 +116,7 @@ impl<'g> Batch<'g> {
         });
         self.log[run].dispatches += 1;
         let pipeline = self.gpu.pipeline(variant, interface.switches()).await?;
-        let grid = grid.map(|count| u32::try_from(count).unwrap_or(u32::MAX));
-        let step = Step::Dispatch(Dispatch { pipeline, bindings, grid, run });
+        let step = Step::Dispatch(Dispatch { pipeline, bindings, grid: grid.into(), run });
         if self.clock != Some(Clock::Host) {
             self.steps.push(step);
             return Ok(());
@@ -119,6 +132,10 @@ impl<'g> Batch<'g> {
     /// Copies all of `from` to the start of `to`.
     pub fn copy(&mut self, from: &Region, to: &Region) {
         self.steps.push(Step::Copy { from: from.clone(), to: to.clone() });
+    }
+
+    pub fn clear(&mut self, region: &Region) {
+        self.steps.push(Step::Clear(region.clone()));
     }
 
     /// Sends what has been collected, without waiting for it.
@@ -175,13 +192,17 @@ fn encode(
     let mut dispatched = 0;
     for step in steps {
         // Timestamps can be written only where a pass begins and ends.
-        if timer.is_some() || matches!(step, Step::Copy { .. }) {
+        if timer.is_some() || !matches!(step, Step::Dispatch(_)) {
             pass = None;
         }
         match step {
             Step::Copy { from, to } => {
                 let (source, target) = (constants.binding(arena, from), constants.binding(arena, to));
                 encoder.copy_buffer_to_buffer(source.buffer, source.offset, target.buffer, target.offset, from.size);
+            }
+            Step::Clear(region) => {
+                let target = constants.binding(arena, region);
+                encoder.clear_buffer(target.buffer, target.offset, Some(region.size));
             }
             Step::Dispatch(Dispatch { pipeline, bindings, grid, .. }) => {
                 let entries: Vec<_> = bindings
@@ -204,7 +225,13 @@ fn encode(
                 });
                 pass.set_pipeline(&pipeline.compute);
                 pass.set_bind_group(0, &group, &[]);
-                pass.dispatch_workgroups(grid[0], grid[1], grid[2]);
+                match grid {
+                    &Grid::Direct([x, y, z]) => pass.dispatch_workgroups(x, y, z),
+                    Grid::Indirect(counts) => {
+                        let counts = constants.binding(arena, counts);
+                        pass.dispatch_workgroups_indirect(counts.buffer, counts.offset);
+                    }
+                }
                 dispatched += 1;
             }
         }

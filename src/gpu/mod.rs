@@ -10,7 +10,7 @@ mod timing;
 mod upload;
 mod workers;
 
-pub use batch::Batch;
+pub use batch::{Batch, Grid};
 pub use pool::Region;
 pub use upload::Ring;
 pub use workers::{Pending, Workers};

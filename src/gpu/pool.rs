@@ -10,7 +10,7 @@ use crate::{Error, Result};
 /// The most that is kept idle.
 const IDLE_BYTES: u64 = 384 << 20;
 
-pub(super) const SCRATCH: Usage = Usage::STORAGE.union(Usage::COPY_SRC).union(Usage::COPY_DST);
+pub(super) const SCRATCH: Usage = Usage::STORAGE.union(Usage::COPY_SRC).union(Usage::COPY_DST).union(Usage::INDIRECT);
 
 /// Idle buffers, the longest idle first.
 #[derive(Default)]
@@ -63,6 +63,10 @@ impl Region {
         Self { source: Source::Buffer(Arc::new(Lease { buffer: buffer.clone(), pool: None })), offset, size }
     }
 
+    pub fn whole(buffer: &wgpu::Buffer) -> Self {
+        Self::of(buffer, 0, buffer.size())
+    }
+
     pub fn part(&self, offset: u64, size: u64) -> Self {
         Self { source: self.source.clone(), offset: self.offset + offset, size }
     }
@@ -88,6 +92,17 @@ impl Gpu {
             None => self.checked(|| self.device.create_buffer(&descriptor)).await?,
         };
         Ok(Lease { buffer, pool: Some(self.pool.clone()) })
+    }
+
+    /// A new buffer of at least `bytes`, which the caller may keep. `what` names it if that is over `limit`.
+    pub async fn buffer(&self, what: &'static str, bytes: u64, limit: u64) -> Result<wgpu::Buffer> {
+        if bytes > limit {
+            return Err(Error::TooLarge { what, bytes, limit });
+        }
+        // A binding cannot be empty.
+        let (size, usage) = (bytes.max(16), SCRATCH);
+        let descriptor = wgpu::BufferDescriptor { label: Some("olsgpu"), size, usage, mapped_at_creation: false };
+        self.checked(|| self.device.create_buffer(&descriptor)).await
     }
 
     /// Storage with unspecified contents. `what` names it if it is too large.

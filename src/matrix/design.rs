@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{HostView, Matrix, Rows, Shape, Tally, Weighting};
+use super::{HostView, Lines, Matrix, Rows, Shape, Tally, Weighting};
 use crate::error::check_count;
 use crate::kernel::{MAX_COLUMNS, Number};
 use crate::{Error, Result};
@@ -31,6 +31,13 @@ impl<'a> Design<'a> {
         }
         check_count("the number of columns of y", 1, y.columns())?;
         check_count("the number of rows of y", x.rows(), y.rows())?;
+        if y.is_sparse() {
+            return Err(Error::Sparse { problem: "only X may be one, and y is".to_owned() });
+        }
+        // Sparse rows are framed on the host, wherever they are summed.
+        let home = x.pattern.as_ref().and_then(|pattern| pattern.home.as_ref()).filter(|_| y.is_resident());
+        let y = &home.map_or_else(|| Ok(y.clone()), |home| home.fetch(y))?;
+        let x = &if x.is_sparse() { x.sorted_rows()? } else { x.clone() };
         if x.buffer().is_some() != y.buffer().is_some() {
             return Err(Error::Buffer { reason: "X and y must both be on the device or both on the host" });
         }
@@ -108,17 +115,22 @@ impl<'a> Design<'a> {
             self.weights.as_ref().map_or((all, 1.0, 0.0), |weights| (weights.positive, weights.scale, weights.log_sum));
         let (intercept, weighted) = (self.intercept, self.weights.is_some());
         let (stored, y_stored) = (self.x.number(), self.y.number());
-        Tally { rows, zero_weights: all - rows, intercept, weighted, stored, y_stored, weight_scale, log_weights }
+        let (zero_weights, sparse) = (all - rows, self.x.is_sparse());
+        Tally { rows, zero_weights, intercept, weighted, sparse, stored, y_stored, weight_scale, log_weights }
     }
 
     pub fn shape(&self) -> Shape {
         let (resident, clusters) = (self.x.buffer().is_some(), self.clusters.len());
-        Shape { resident, clusters, ..Shape::of_sums(self.tally(), self.columns()) }
+        let row_entries = self.x.census().map(|census| census.entries as f64 / self.rows() as f64);
+        Shape { resident, clusters, row_entries, ..Shape::of_sums(self.tally(), self.columns()) }
     }
 
-    /// For a stage that has no response. The first column stands in, so that the same kernels serve.
+    /// For a stage that has no response. The first column stands in, or zeros if X is sparse, so that the same kernels serve.
     pub fn without_response(x: &Matrix<'a>, intercept: bool) -> Result<Self> {
-        let y = Matrix { values: x.values.clone(), layout: x.layout.part(0..x.rows(), 0..1) };
+        let y = match x.is_sparse() {
+            true => Matrix::strided(&[0.0f32], (x.rows(), 1), (0, 1), 0)?,
+            false => Matrix { layout: x.layout.part(0..x.rows(), 0..1), ..x.clone() },
+        };
         Self::new(x, &y, intercept)
     }
 
@@ -135,7 +147,12 @@ impl<'a> Design<'a> {
         self.x.number().max(self.y.number())
     }
 
-    /// X and y, unless they are on the device.
+    /// X's rows and y, if X is sparse.
+    pub fn sparse(&self) -> Option<(Lines<'_>, HostView<'_>)> {
+        self.x.lines().zip(self.y.host())
+    }
+
+    /// X and y, if they are dense and in host memory.
     pub fn host(&self) -> Option<(HostView<'_>, HostView<'_>)> {
         self.x.host().zip(self.y.host())
     }

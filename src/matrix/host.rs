@@ -10,6 +10,15 @@ pub(super) enum Cells<'a> {
     F64(&'a [f64]),
 }
 
+impl Cells<'_> {
+    pub fn get(self, index: usize) -> f64 {
+        match self {
+            Self::F32(values) => values[index].into(),
+            Self::F64(values) => values[index],
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct HostView<'a> {
     pub(super) cells: Cells<'a>,
@@ -26,11 +35,7 @@ impl<'a> HostView<'a> {
     }
 
     pub fn get(&self, row: usize, column: usize) -> f64 {
-        let index = self.layout.part(row..row, column..column).offset;
-        match self.cells {
-            Cells::F32(values) => values[index].into(),
-            Cells::F64(values) => values[index],
-        }
+        self.cells.get(self.layout.part(row..row, column..column).offset)
     }
 
     /// The values' own bytes, if they lie packed in the order that `by_columns` gives.

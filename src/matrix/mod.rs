@@ -1,29 +1,42 @@
-//! Dense views over the caller's data, checked on entry.
+//! Dense and sparse views over the caller's data, checked on entry.
 
+mod builder;
 mod design;
 mod host;
+mod indices;
+mod lines;
+mod parts;
 mod rows;
+mod sparse;
 mod tally;
 mod values;
 mod weighting;
 
+pub(crate) use builder::Builder;
 pub(crate) use design::Design;
 pub(crate) use host::HostView;
+pub use indices::Indices;
+pub(crate) use lines::Lines;
+pub use parts::Parts;
 pub use rows::Rows;
+pub(crate) use sparse::{Census, Home};
 pub(crate) use tally::{Shape, Tally};
 pub use values::Values;
 pub(crate) use weighting::{WeightView, Weighting};
 
+use std::sync::Arc;
+
 use crate::kernel::Number;
 use crate::{Error, Result};
-use host::Cells;
-use values::Storage;
+use sparse::Pattern;
 
-/// An n × k matrix of f32 or f64, in host memory or on the device. Cloning it copies no values.
+/// An n × k matrix of f32 or f64, dense or sparse, in host memory or on the device. Cloning it copies no values.
 #[derive(Clone, Debug)]
 pub struct Matrix<'a> {
     values: Values<'a>,
+    /// Of a sparse matrix, only the rows and the columns mean anything.
     pub(crate) layout: Layout,
+    pattern: Option<Arc<Pattern<'a>>>,
 }
 
 /// Where each element is: at `offset + row · row_stride + column · column_stride`.
@@ -91,13 +104,13 @@ impl<'a> Matrix<'a> {
     /// One column holding all the values, as for a response.
     pub fn vector(values: impl Into<Values<'a>>) -> Self {
         let values = values.into();
-        Self { layout: Layout::packed(values.len(), 1, false), values }
+        Self { layout: Layout::packed(values.len(), 1, false), values, pattern: None }
     }
 
     fn checked(values: Values<'a>, mut layout: Layout, exact: bool) -> Result<Self> {
         let needed = layout.span().saturating_add(layout.offset as u128);
         let found = values.len();
-        let on_host = !matches!(values.0, Storage::Device { .. });
+        let on_host = values.buffer().is_none();
         if needed > found as u128 || (exact && on_host && needed != found as u128) {
             return Err(Error::Length {
                 rows: layout.rows as u64,
@@ -113,7 +126,7 @@ impl<'a> Matrix<'a> {
         if layout.rows == 1 {
             layout.row_stride = 1;
         }
-        Ok(Self { values, layout })
+        Ok(Self { values, layout, pattern: None })
     }
 
     /// n, the number of observations.
@@ -126,30 +139,53 @@ impl<'a> Matrix<'a> {
         self.layout.columns
     }
 
-    fn part(&self, rows: std::ops::Range<usize>) -> Self {
-        Self { values: self.values.clone(), layout: self.layout.part(rows, 0..self.columns()) }
+    /// The same values with rows and columns exchanged, which copies nothing. CSR becomes CSC.
+    #[must_use]
+    pub fn transposed(&self) -> Self {
+        let Layout { rows, columns, offset, row_stride, column_stride } = self.layout;
+        let layout =
+            Layout { rows: columns, columns: rows, offset, row_stride: column_stride, column_stride: row_stride };
+        let pattern =
+            self.pattern.as_deref().map(|pattern| Pattern { by_rows: !pattern.by_rows, ..pattern.clone() }.into());
+        Self { values: self.values.clone(), layout, pattern }
+    }
+
+    pub(crate) fn shape(&self) -> (usize, usize) {
+        (self.rows(), self.columns())
+    }
+
+    /// Some rows of a dense matrix, or of CSR in host memory.
+    pub(crate) fn part(&self, rows: std::ops::Range<usize>) -> Self {
+        let pattern = self.pattern.as_deref().zip(self.lines()).map(|(pattern, lines)| {
+            let census = Census { entries: lines.span(rows.clone()).len(), ..pattern.census };
+            Pattern { first: pattern.first + rows.start, census, ..pattern.clone() }.into()
+        });
+        Self { values: self.values.clone(), layout: self.layout.part(rows, 0..self.columns()), pattern }
     }
 
     pub(crate) fn number(&self) -> Number {
-        match self.values.0 {
-            Storage::F32(_) | Storage::Device { is_f64: false, .. } => Number::F32,
-            Storage::F64(_) | Storage::Device { is_f64: true, .. } => Number::F64,
-        }
+        self.values.number()
     }
 
+    pub(crate) fn is_sparse(&self) -> bool {
+        self.pattern.is_some()
+    }
+
+    pub(crate) fn is_resident(&self) -> bool {
+        self.values.buffer().is_some()
+    }
+
+    pub(crate) fn census(&self) -> Option<Census> {
+        self.pattern.as_ref().map(|pattern| pattern.census)
+    }
+
+    /// The view of a dense matrix in host memory.
     pub(crate) fn host(&self) -> Option<HostView<'_>> {
-        let cells = match &self.values.0 {
-            Storage::F32(values) => Cells::F32(values),
-            Storage::F64(values) => Cells::F64(values),
-            Storage::Device { .. } => return None,
-        };
-        Some(HostView { cells, layout: self.layout })
+        self.values.host().filter(|_| !self.is_sparse()).map(|cells| HostView { cells, layout: self.layout })
     }
 
+    /// The buffer of a dense matrix on the device.
     pub(crate) fn buffer(&self) -> Option<&wgpu::Buffer> {
-        match &self.values.0 {
-            Storage::Device { buffer, .. } => Some(buffer),
-            _ => None,
-        }
+        self.values.buffer().filter(|_| !self.is_sparse())
     }
 }

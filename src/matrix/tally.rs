@@ -12,6 +12,7 @@ pub struct Tally {
     pub zero_weights: u64,
     pub intercept: bool,
     pub weighted: bool,
+    pub sparse: bool,
     /// The types of X's values and of y's.
     pub stored: Number,
     pub y_stored: Number,
@@ -44,12 +45,23 @@ pub struct Shape {
     pub weighted: bool,
     /// Dimensions of clusters.
     pub clusters: usize,
+    /// If X is sparse, the mean number of entries in a row.
+    pub row_entries: Option<f64>,
 }
 
 impl Shape {
     pub fn of_sums(tally: Tally, columns: usize) -> Self {
-        let Tally { rows, stored, y_stored, weighted, .. } = tally;
-        Self { rows, columns, stored, y_stored, resident: false, weighted, clusters: 0 }
+        let Tally { rows, stored, y_stored, weighted, sparse, .. } = tally;
+        Self {
+            rows,
+            columns,
+            stored,
+            y_stored,
+            resident: false,
+            weighted,
+            clusters: 0,
+            row_entries: sparse.then_some(0.0),
+        }
     }
 
     /// The type that holds both X and y exactly.
@@ -63,6 +75,7 @@ impl Shape {
         let differences = [
             ((self.stored, self.y_stored) != (other.stored, other.y_stored), "number types"),
             (self.resident != other.resident, "place, on the device or on the host"),
+            (self.row_entries.is_some() != other.row_entries.is_some(), "storage, sparse or dense"),
             (self.weighted != other.weighted, "use of weights"),
             (self.clusters != other.clusters, "dimensions of clusters"),
         ];

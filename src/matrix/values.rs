@@ -4,6 +4,9 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::host::Cells;
+use crate::kernel::Number;
+
 /// The f32 or f64 values of a [`Matrix`](crate::Matrix), which are never modified or copied whole.
 ///
 /// Made with `into()` from a slice, which it borrows, or from a `Vec` or an `Arc`,
@@ -49,6 +52,45 @@ impl Values<'_> {
         Values(Storage::Device { buffer: buffer.clone(), is_f64: true })
     }
 
+    /// The values, if they are f32 in host memory.
+    pub fn as_f32(&self) -> Option<&[f32]> {
+        if let Storage::F32(values) = &self.0 { Some(values) } else { None }
+    }
+
+    /// The values, if they are f64 in host memory.
+    pub fn as_f64(&self) -> Option<&[f64]> {
+        if let Storage::F64(values) = &self.0 { Some(values) } else { None }
+    }
+
+    /// The buffer, if they are on the device. It may be longer than they are.
+    pub fn buffer(&self) -> Option<&wgpu::Buffer> {
+        if let Storage::Device { buffer, .. } = &self.0 { Some(buffer) } else { None }
+    }
+
+    /// Their type: `F32` or `F64`.
+    pub fn number(&self) -> Number {
+        match self.0 {
+            Storage::F32(_) | Storage::Device { is_f64: false, .. } => Number::F32,
+            Storage::F64(_) | Storage::Device { is_f64: true, .. } => Number::F64,
+        }
+    }
+
+    pub(crate) fn of_buffer(buffer: &wgpu::Buffer, number: Number) -> Values<'static> {
+        Values(Storage::Device { buffer: buffer.clone(), is_f64: number != Number::F32 })
+    }
+
+    pub(crate) fn rounded(values: Vec<f64>, number: Number) -> Values<'static> {
+        if number == Number::F32 {
+            values.iter().map(|&value| value as f32).collect::<Vec<_>>().into()
+        } else {
+            values.into()
+        }
+    }
+
+    pub(super) fn host(&self) -> Option<Cells<'_>> {
+        self.as_f32().map(Cells::F32).or(self.as_f64().map(Cells::F64))
+    }
+
     pub(super) fn len(&self) -> usize {
         match &self.0 {
             Storage::F32(values) => values.len(),
@@ -64,45 +106,47 @@ impl fmt::Debug for Values<'_> {
     }
 }
 
+/// Implements `From` for slices and their owners. `Storage` is the one where it is used.
 macro_rules! conversions {
-    ($float:ty, $variant:ident) => {
-        impl<'a> From<&'a [$float]> for Values<'a> {
-            fn from(values: &'a [$float]) -> Self {
+    ($target:ident, $element:ty, $variant:ident) => {
+        impl<'a> From<&'a [$element]> for $target<'a> {
+            fn from(values: &'a [$element]) -> Self {
                 Self(Storage::$variant(Slice::Borrowed(values)))
             }
         }
 
-        impl<'a, const N: usize> From<&'a [$float; N]> for Values<'a> {
-            fn from(values: &'a [$float; N]) -> Self {
+        impl<'a, const N: usize> From<&'a [$element; N]> for $target<'a> {
+            fn from(values: &'a [$element; N]) -> Self {
                 values.as_slice().into()
             }
         }
 
-        impl<'a> From<&'a Vec<$float>> for Values<'a> {
-            fn from(values: &'a Vec<$float>) -> Self {
+        impl<'a> From<&'a Vec<$element>> for $target<'a> {
+            fn from(values: &'a Vec<$element>) -> Self {
                 values.as_slice().into()
             }
         }
 
-        impl From<Arc<Vec<$float>>> for Values<'_> {
-            fn from(values: Arc<Vec<$float>>) -> Self {
+        impl From<Arc<Vec<$element>>> for $target<'_> {
+            fn from(values: Arc<Vec<$element>>) -> Self {
                 Self(Storage::$variant(Slice::Shared(values)))
             }
         }
 
-        impl From<Vec<$float>> for Values<'_> {
-            fn from(values: Vec<$float>) -> Self {
+        impl From<Vec<$element>> for $target<'_> {
+            fn from(values: Vec<$element>) -> Self {
                 Arc::new(values).into()
             }
         }
 
-        impl From<Arc<[$float]>> for Values<'_> {
-            fn from(values: Arc<[$float]>) -> Self {
+        impl From<Arc<[$element]>> for $target<'_> {
+            fn from(values: Arc<[$element]>) -> Self {
                 Self(Storage::$variant(Slice::Shared(Arc::new(values))))
             }
         }
     };
 }
+pub(super) use conversions;
 
-conversions!(f32, F32);
-conversions!(f64, F64);
+conversions!(Values, f32, F32);
+conversions!(Values, f64, F64);

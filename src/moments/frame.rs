@@ -13,10 +13,13 @@ pub struct Range {
     pub ties: f64,
     /// The first row whose value is NaN or infinite.
     pub bad_row: Option<u64>,
+    /// Whether it is a sparse column that is at least half zeros. A shift would fill it in, and could at most halve its squares.
+    pub is_sparse: bool,
 }
 
 impl Range {
-    pub const EMPTY: Self = Self { low: f64::MAX, high: f64::MIN, mean: 0.0, ties: 0.0, bad_row: None };
+    pub const EMPTY: Self =
+        Self { low: f64::MAX, high: f64::MIN, mean: 0.0, ties: 0.0, bad_row: None, is_sparse: false };
 
     /// Each `mean` and `ties` is already weighted by its share of the rows.
     pub fn merge(self, other: Self) -> Self {
@@ -26,6 +29,7 @@ impl Range {
             mean: self.mean + other.mean,
             ties: self.ties + other.ties,
             bad_row: self.bad_row.into_iter().chain(other.bad_row).min(),
+            is_sparse: self.is_sparse,
         }
     }
 }
@@ -54,8 +58,8 @@ impl Frame {
     pub fn from_ranges(ranges: &[Range], intercept: bool, stored: Number) -> Self {
         let mut frame = Self::identity(ranges.len() - 1);
         for (slot, range) in (1..).zip(ranges).filter(|(_, range)| range.low <= range.high) {
-            let varies = range.high > range.low;
-            let size = if intercept && varies {
+            let (varies, shifts) = (range.high > range.low, intercept && !range.is_sparse);
+            let size = if shifts && varies {
                 0.5 * range.high - 0.5 * range.low
             } else {
                 range.high.abs().max(range.low.abs())
@@ -64,7 +68,7 @@ impl Frame {
             let mean = range.mean.max(range.low).min(range.high) * scale;
             frame.scales[slot] = scale;
             frame.ties[slot] = range.ties;
-            if intercept {
+            if shifts {
                 frame.set_centre(slot, mean, varies.then_some(0.125), stored);
             }
         }

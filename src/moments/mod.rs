@@ -8,6 +8,7 @@ mod pooled;
 pub mod probe;
 mod rounding;
 pub mod saved;
+mod sparse;
 mod symmetric;
 mod wide;
 
@@ -15,6 +16,7 @@ pub use frame::{Frame, Range, unit_scale};
 pub use outline::{Outline, Products, Vectors};
 pub use pooled::Pooled;
 pub use rounding::{Arithmetic, Rounding, run_length, unit_roundoff};
+pub use sparse::{Gauge, SparseRows, pair_index};
 pub use symmetric::{Symmetric, triangle_index};
 pub use wide::Wide;
 

@@ -99,7 +99,9 @@ fn common_frame(parts: [&Pooled; 2], tally: Tally) -> Frame {
         // Nothing finer than the rounding of the mean can be told apart, and a finer scale could overflow it.
         let size = if spread > 0.0 { spread.max(1e-18 * mean.abs()) } else { mean.abs() };
         frame.scales[slot] = if size > 0.0 { unit_scale(size, stored) } else { 1.0 };
-        frame.set_centre(slot, mean * frame.scales[slot], (spread > 0.0).then_some(0.125), stored);
+        // A column that is at least half zeros has its mean within its spread, and stays sparse.
+        let centre = if tally.sparse && mean.abs() <= spread { 0.0 } else { mean };
+        frame.set_centre(slot, centre * frame.scales[slot], (spread > 0.0).then_some(0.125), stored);
     }
     frame
 }

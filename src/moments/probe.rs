@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Frame, Range};
-use crate::matrix::{Design, HostView};
+use crate::matrix::{Design, HostView, Lines};
 
 /// Rows in a sample.
 pub const SAMPLE: usize = 256;
@@ -27,6 +27,9 @@ pub fn sampled_frame(design: &Design) -> Option<Frame> {
 
 /// The ranges of y and of X's columns over all the rows that are used, unless the data is on the device.
 pub fn exact_ranges(design: &Design) -> Option<Vec<Range>> {
+    if let Some((x, y)) = design.sparse() {
+        return Some(sparse_ranges(design, x, y));
+    }
     let (views, rows) = (design.host()?, design.rows());
     let share = rows.div_ceil(64).max(4096);
     let parts: Vec<_> = (0..rows.div_ceil(share))
@@ -35,6 +38,38 @@ pub fn exact_ranges(design: &Design) -> Option<Vec<Range>> {
         .collect();
     let merged = |column: usize| parts.iter().map(|part| part[column]).fold(Range::EMPTY, Range::merge);
     Some((0..=design.columns()).map(merged).collect())
+}
+
+/// Sparse sums are exact, so ties do not matter.
+fn sparse_ranges(design: &Design, x: Lines, y: HostView) -> Vec<Range> {
+    let used = design.tally().rows;
+    let weight = 1.0 / used as f64;
+    let share = |rows: std::ops::Range<usize>| {
+        let mut found = vec![(Range::EMPTY, 0); x.width + 1];
+        for row in rows {
+            let is_used = design.is_used(row);
+            let mut see = |column: usize, value: f64| {
+                let (range, count) = &mut found[column];
+                if !value.is_finite() {
+                    range.bad_row.get_or_insert(row as u64);
+                } else if is_used && value != 0.0 {
+                    (range.low, range.high) = (range.low.min(value), range.high.max(value));
+                    (range.mean, *count) = (range.mean + value * weight, *count + 1);
+                }
+            };
+            see(0, y.get(row, 0));
+            x.visit(row, |column, value| see(1 + column, value));
+        }
+        found
+    };
+    let shares: Vec<Vec<(Range, u64)>> = x.shares(64).into_par_iter().map(share).collect();
+    let merged = |column: usize| {
+        let count: u64 = shares.iter().map(|share| share[column].1).sum();
+        let zeros = if count < used { Range { low: 0.0, high: 0.0, ..Range::EMPTY } } else { Range::EMPTY };
+        let start = Range { is_sparse: column > 0 && 2 * count <= used, ..zeros };
+        shares.iter().map(|share| share[column].0).fold(start, Range::merge)
+    };
+    (0..=x.width).map(merged).collect()
 }
 
 fn visit(

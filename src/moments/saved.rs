@@ -25,7 +25,7 @@ pub fn to_bytes(State { pooled, weightless }: &State, intercept: bool, names: &[
     put(&[VERSION, intercept.into(), *weightless, pooled.as_ref().map_or(0, |pooled| (pooled.sums.order - X) as u64)]);
     if let Some(Pooled { sums, frame, tally, product, rounding, chunks, own_squares }) = pooled {
         let code = |number: Number| NUMBERS.iter().position(|&listed| listed == number).expect("all are listed") as u64;
-        put(&[tally.rows, tally.zero_weights, *chunks, tally.weighted.into()]);
+        put(&[tally.rows, tally.zero_weights, *chunks, tally.weighted.into(), tally.sparse.into()]);
         put(&[tally.stored, tally.y_stored, *product].map(code));
         let scalars = [tally.weight_scale, tally.log_weights, rounding.scattered, rounding.lone, rounding.tied];
         for values in [&scalars[..], &frame.scales, &frame.centres, &frame.ties, own_squares, &sums.hi, &sums.lo] {
@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
 
     fn pooled(&mut self, slots: usize, intercept: bool) -> Result<Pooled> {
         let (rows, zero_weights, chunks) = (self.word()?, self.word()?, self.word()?);
-        let weighted = self.word()? != 0;
+        let (weighted, sparse) = (self.word()? != 0, self.word()? != 0);
         let (stored, y_stored, product) = (self.number()?, self.number()?, self.number()?);
         let [weight_scale, log_weights, scattered, lone, tied] = self.floats(5)?.try_into().expect("five floats");
         let frame = Frame { scales: self.floats(slots)?, centres: self.floats(slots)?, ties: self.floats(slots)? };
@@ -82,7 +82,8 @@ impl<'a> Reader<'a> {
         if !counts || !frame.scales.iter().chain([&weight_scale, &sums.hi[0]]).all(|&value| value > 0.0) {
             return Err(invalid("a count or a scale is out of range"));
         }
-        let tally = Tally { rows, zero_weights, intercept, weighted, stored, y_stored, weight_scale, log_weights };
+        let tally =
+            Tally { rows, zero_weights, intercept, weighted, sparse, stored, y_stored, weight_scale, log_weights };
         Ok(Pooled { sums, frame, tally, product, rounding: Rounding { scattered, lone, tied }, chunks, own_squares })
     }
 }

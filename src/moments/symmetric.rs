@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
+use rayon::prelude::*;
+
 use super::Wide;
 
 /// The storage of the last large matrix dropped. Faulting in fresh pages for each fit's
@@ -37,6 +39,22 @@ impl Symmetric {
         let spare = SPARE.try_lock().ok().and_then(|mut spare| spare.take_if(|values| values.len() == len));
         let hi = spare.unwrap_or_else(|| vec![0.0; len]);
         Self { order, hi, lo: vec![0.0; if extended { len } else { 0 }] }
+    }
+
+    /// `entry` is asked once for each i ≤ j, on every core.
+    pub fn from_fn(order: usize, extended: bool, entry: impl Fn(usize, usize) -> Wide + Sync) -> Self {
+        let mut matrix = Self::unspecified(order, extended);
+        let (mut hi, mut lo) = (&mut matrix.hi[..], &mut matrix.lo[..]);
+        let rows: Vec<_> =
+            (0..order).map(|i| (i, hi.split_off_mut(..order - i), lo.split_off_mut(..order - i))).collect();
+        rows.into_par_iter().with_min_len(64).for_each(|(i, hi, mut lo)| {
+            for (at, hi) in hi.into_iter().flatten().enumerate() {
+                let value = entry(i, i + at);
+                *hi = value.hi;
+                lo.iter_mut().for_each(|lo| lo[at] = value.lo);
+            }
+        });
+        matrix
     }
 
     /// Where the entries from (i, i) to the end of row i are.

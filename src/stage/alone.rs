@@ -6,6 +6,13 @@ use super::reduce::Total;
 use crate::moments::{Arithmetic, Wide};
 
 impl Stages<'_> {
+    /// The words after a prefix sum of all but the first.
+    pub async fn scan_alone(&mut self, words: &[u32], saturates: bool) -> Vec<u32> {
+        let counts = self.gpu().storage("a test", bytemuck::cast_slice(words)).await.unwrap();
+        self.scan(&counts, 1..words.len(), saturates).await.unwrap();
+        bytemuck::cast_slice(self.batch.read(&[&counts]).await.unwrap().part(0)).to_vec()
+    }
+
     /// The total of chunks of that many partials, whose values come from `value`.
     pub async fn reduce_alone(
         &mut self,

@@ -11,7 +11,7 @@ use crate::moments::{Frame, Wide, X, Y};
 use crate::{Error, Result};
 
 /// Large enough to amortise a submission, small enough to overlap with the next.
-const UPLOAD_BYTES: u64 = 64 << 20;
+pub const UPLOAD_BYTES: u64 = 64 << 20;
 
 /// The bindings of templates/lib/rows.wgsl.
 #[derive(Clone)]

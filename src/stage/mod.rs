@@ -11,7 +11,9 @@ mod probe;
 mod project;
 mod reduce;
 mod self_test;
+mod sparse;
 mod staging;
+mod transfer;
 
 pub use gram::{Held, Sums};
 pub use invert::Sweep;
@@ -44,6 +46,8 @@ pub struct Stages<'g> {
     pub workgroups: usize,
     pub run_length: fn(usize) -> usize,
     pub most_read_whole: usize,
+    /// Tiles of long rows that an SpGEMM sorts at once.
+    pub batch_tiles: usize,
 }
 
 impl<'g> Stages<'g> {
@@ -57,6 +61,7 @@ impl<'g> Stages<'g> {
             workgroups,
             run_length,
             most_read_whole: outline::MOST_READ_WHOLE,
+            batch_tiles: 1 << 13,
         }
     }
 

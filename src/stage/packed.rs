@@ -62,6 +62,32 @@ pub fn get(bytes: &[u8], number: Number, index: usize) -> Wide {
     }
 }
 
+pub fn two_f32(value: Wide) -> [f32; 2] {
+    let hi = value.hi as f32;
+    [hi, (value.hi - f64::from(hi) + value.lo) as f32]
+}
+
+pub fn two_f64(value: Wide) -> [f64; 2] {
+    [value.hi, value.lo]
+}
+
+/// Appends one number that is not part of a quad, with a pair's floats side by side.
+#[inline(always)]
+pub fn push_alone(bytes: &mut Vec<u8>, number: Number, value: Wide) {
+    match number {
+        Number::F32 => bytes.extend_from_slice(&(value.hi as f32).to_le_bytes()),
+        Number::F32x2 => bytes.extend_from_slice(bytemuck::bytes_of(&two_f32(value))),
+        Number::F64 => bytes.extend_from_slice(&value.hi.to_le_bytes()),
+        Number::F64x2 => bytes.extend_from_slice(bytemuck::bytes_of(&two_f64(value))),
+    }
+}
+
+/// Value `index` of an array of such numbers.
+pub fn get_alone(bytes: &[u8], number: Number, index: usize) -> Wide {
+    let float = |at: usize| get(bytes, if number.uses_f64() { Number::F64 } else { Number::F32 }, at).hi;
+    if number.is_paired() { Wide::from_sum(float(2 * index), float(2 * index + 1)) } else { float(index).into() }
+}
+
 /// The position of entry (i, j) among the values of the packed blocks, in device slots.
 pub fn position(blocks: usize, i: usize, j: usize) -> usize {
     4 * (i % 4 * blocks + triangle(j / 4) + i / 4) + j % 4

@@ -92,7 +92,8 @@ impl Probed {
             let bad_row = self.starts.get(bad_chunk).map(|start| (start + bad_row) as u64);
             let range = &mut ranges[index % (self.columns + 1)];
             let ties = ties as f64 / self.visits as f64;
-            *range = range.merge(Range { low: float(0), high: float(1), mean: float(2), ties, bad_row });
+            *range =
+                range.merge(Range { low: float(0), high: float(1), mean: float(2), ties, bad_row, ..Range::EMPTY });
         }
         ranges
     }

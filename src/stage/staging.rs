@@ -6,6 +6,7 @@ use bytemuck::cast_slice;
 use rayon::prelude::*;
 use wgpu::WriteOnly;
 
+use super::packed::{two_f32, two_f64};
 use crate::kernel::Number;
 use crate::matrix::HostView;
 use crate::moments::{Frame, Wide, X, Y};
@@ -91,32 +92,29 @@ fn convert<T: bytemuck::Pod>(
     out.copy_from_slice(cast_slice(&values));
 }
 
+/// Writes `value` of each place in `range`.
+pub fn fill<T: bytemuck::Pod>(range: Range<usize>, value: impl Fn(usize) -> T + Sync, mut out: WriteOnly<'_, [u8]>) {
+    let task = |start: usize| {
+        let part = start..range.end.min(start + PIECE);
+        (out.split_off(..part.len() * size_of::<T>()).expect("the buffer holds every value"), part)
+    };
+    let tasks: Vec<_> = range.clone().step_by(PIECE).map(task).collect();
+    tasks
+        .into_par_iter()
+        .for_each(|(mut out, part)| out.copy_from_slice(cast_slice(&part.map(&value).collect::<Vec<_>>())));
+}
+
 /// Writes `value` of each row as one `number`, with a pair's floats side by side.
 pub fn fill_numbers(
     rows: Range<usize>,
     number: Number,
     value: impl Fn(usize) -> Wide + Sync,
-    mut out: WriteOnly<'_, [u8]>,
+    out: WriteOnly<'_, [u8]>,
 ) {
-    let task = |start: usize| {
-        let part = start..rows.end.min(start + PIECE);
-        (out.split_off(..part.len() * number.quad_bytes() / 4).expect("the buffer holds every row"), part)
-    };
-    let tasks: Vec<_> = rows.clone().step_by(PIECE).map(task).collect();
-    tasks.into_par_iter().for_each(|(mut out, part)| {
-        let values = part.map(&value);
-        match number {
-            Number::F32 => out.copy_from_slice(cast_slice(&values.map(|value| value.hi as f32).collect::<Vec<_>>())),
-            Number::F32x2 => out.copy_from_slice(cast_slice(&values.map(two_f32).collect::<Vec<_>>())),
-            Number::F64 => out.copy_from_slice(cast_slice(&values.map(|value| value.hi).collect::<Vec<_>>())),
-            Number::F64x2 => {
-                out.copy_from_slice(cast_slice(&values.map(|value| [value.hi, value.lo]).collect::<Vec<_>>()))
-            }
-        }
-    });
-}
-
-fn two_f32(value: Wide) -> [f32; 2] {
-    let hi = value.hi as f32;
-    [hi, (value.hi - f64::from(hi) + value.lo) as f32]
+    match number {
+        Number::F32 => fill(rows, |row| value(row).hi as f32, out),
+        Number::F32x2 => fill(rows, |row| two_f32(value(row)), out),
+        Number::F64 => fill(rows, |row| value(row).hi, out),
+        Number::F64x2 => fill(rows, |row| two_f64(value(row)), out),
+    }
 }

@@ -1,5 +1,7 @@
 //! Times the variants on the user's device, and keeps the winners.
 
+mod clock;
+mod sparse;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -23,7 +25,7 @@ const FEWEST_VALUES: usize = 1 << 21;
 pub struct Timing {
     /// The variant.
     pub variant: &'static Variant,
-    /// The k that it was timed at.
+    /// The k that it was timed at. For a sparse product, the dense rows or the products in a row.
     pub columns: usize,
     /// Its median time on the device, or why it cannot be used.
     pub time: Result<Duration>,
@@ -84,6 +86,10 @@ impl Engine {
         // Compiling takes longer than timing, so it is done first on every core. A failure shows again in its turn.
         variants.par_iter().for_each(|variant| drop(block_on(gpu.pipeline(variant, Vec::new()))));
 
+        let values = values.max(FEWEST_VALUES).min(gpu.device.limits().max_buffer_size as usize / 8);
+        let timing = |variant, columns, time| Timing { variant, columns, time, chosen: is_chosen(gpu, variant) };
+        let (sparse, variants): (Vec<_>, Vec<_>) =
+            variants.into_iter().partition(|variant| variant.name().starts_with("sparse"));
         let mut timings = Vec::new();
         for stored in [Number::F32, Number::F64] {
             let mut by_columns: BTreeMap<usize, Vec<&'static Variant>> = BTreeMap::new();
@@ -93,20 +99,15 @@ impl Engine {
             if by_columns.is_empty() {
                 continue;
             }
-            let pool = Pool::new(
-                self,
-                stored,
-                values.max(FEWEST_VALUES).min(gpu.device.limits().max_buffer_size as usize / 8),
-            )?;
+            let pool = Pool::new(self, stored, values)?;
             for (columns, variants) in by_columns {
                 let trial = pool.trial(columns)?;
-                timings.extend(variants.into_iter().map(|variant| Timing {
-                    variant,
-                    columns,
-                    time: trial.time(variant),
-                    chosen: is_chosen(gpu, variant),
-                }));
+                timings.extend(variants.into_iter().map(|variant| timing(variant, columns, trial.time(variant))));
             }
+        }
+        for rivals in sparse.chunk_by(|a, b| are_rivals(a, b)) {
+            let trial = sparse::Trial::new(self, rivals[0], values)?;
+            timings.extend(rivals.iter().map(|&variant| timing(variant, sparse::size(variant), trial.time(variant))));
         }
         Ok(timings)
     }

@@ -1,21 +1,16 @@
 //! A generated problem on the device, on which variants are timed and their answers checked.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rayon::prelude::*;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
+use super::clock::Clock;
 use crate::kernel::Kernel;
-use crate::{Device, Engine, Error, Fit, KernelRun, Matrix, Number, Options, Precision, Result, Values, Variant};
-
-/// Long enough for a card to leave the idle clocks that it fell to while the reference was made, and then to keep it there.
-const FIRST_WARM_UP: Duration = Duration::from_millis(600);
-const WARM_UP: Duration = Duration::from_millis(40);
-const REPEATS: usize = 7;
+use crate::{Device, Engine, Fit, Matrix, Number, Options, Precision, Result, Values, Variant};
 
 /// Uniform on [0, 2), from the index alone (SplitMix64's mixing).
-fn scattered(index: usize) -> f32 {
+pub fn scattered(index: usize) -> f32 {
     let mut bits = (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -50,10 +45,9 @@ impl<'e> Pool<'e> {
         let options = Options::default().precision(Precision::Double);
         let reference = Engine::new(Device::Cpu)?.fit(&on_host, &Matrix::vector(&y), &options)?;
         let x = Matrix::strided(self.device.clone(), (rows, columns), (columns, 1), 0)?;
-        let warm_up = Cell::new(if self.engine.gpu()?.facts.software { WARM_UP } else { FIRST_WARM_UP });
         Ok(Trial {
             engine: self.engine,
-            warm_up,
+            clock: Clock::new(self.engine.gpu()?),
             x,
             y: Matrix::vector(upload(self.engine, &y, self.stored)?),
             reference,
@@ -79,7 +73,7 @@ pub struct Trial<'e> {
     engine: &'e Engine,
     x: Matrix<'static>,
     y: Matrix<'static>,
-    warm_up: Cell<Duration>,
+    clock: Clock,
     /// From the CPU engine in f64.
     reference: Fit,
 }
@@ -107,25 +101,13 @@ impl Trial<'_> {
             .zip(self.reference.std_errors())
             .map(|(got, want)| (got.unwrap_or(f64::NAN), want.unwrap_or(f64::NAN)));
         let tolerance = if single { 2e-3 } else { 1e-8 };
-        if !pairs.chain(errors).all(|(got, want)| (got - want).abs() <= tolerance * want.abs()) {
-            return Err(Error::Pinned { name: variant.name(), reason: "its answer differs from the CPU's".to_owned() });
-        }
-
-        let run = || -> Result<Duration> {
-            let kernels: Vec<KernelRun> = match (&projection, variant.kernel) {
+        let is_right = pairs.chain(errors).all(|(got, want)| (got - want).abs() <= tolerance * want.abs());
+        self.clock.time(variant, is_right, || {
+            Ok(match (&projection, variant.kernel) {
                 (Some(projection), Kernel::ProjectApply) => projection.apply(&self.y)?.kernels,
                 (Some(_), _) => project()?.kernels().to_vec(),
                 (None, _) => self.engine.fit(&self.x, &self.y, &options)?.kernels().to_vec(),
-            };
-            let time = kernels.iter().find(|run| run.name == variant.name()).and_then(|run| run.time);
-            time.ok_or_else(|| Error::Pinned { name: variant.name(), reason: "the trial did not need it".to_owned() })
-        };
-        let (start, warm_up) = (Instant::now(), self.warm_up.replace(WARM_UP));
-        while start.elapsed() < warm_up {
-            run()?;
-        }
-        let mut times = (0..REPEATS).map(|_| run()).collect::<Result<Vec<_>>>()?;
-        times.sort();
-        Ok(times[REPEATS / 2])
+            })
+        })
     }
 }

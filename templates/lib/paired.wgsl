@@ -73,6 +73,10 @@ fn leading(a: Quad) -> vec4<f#{REAL}> {
     return a.hi;
 }
 
+fn trailing(a: Quad) -> vec4<f#{REAL}> {
+    return a.lo;
+}
+
 fn zeros() -> Quad {
     return Quad(vec4<f#{REAL}>(), vec4<f#{REAL}>());
 }

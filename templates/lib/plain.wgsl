@@ -27,6 +27,11 @@ fn leading(a: Quad) -> vec4<f#{REAL}> {
     return a.v;
 }
 
+// What those leave of each number.
+fn trailing(a: Quad) -> vec4<f#{REAL}> {
+    return vec4<f#{REAL}>();
+}
+
 fn zeros() -> Quad {
     return Quad(vec4<f#{REAL}>());
 }

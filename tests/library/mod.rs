@@ -13,6 +13,7 @@ mod policy;
 mod robust;
 mod sample;
 mod selection;
+mod sparse;
 mod stages;
 mod statistics;
 mod streaming;

@@ -12,6 +12,9 @@ pub enum Order {
     Columns,
     /// With an offset, and NaN in gaps between both rows and columns.
     Gaps,
+    /// For X alone.
+    Csr,
+    Csc,
 }
 
 pub const ORDERS: [Order; 3] = [Order::Rows, Order::Columns, Order::Gaps];
@@ -27,6 +30,24 @@ pub struct Sample {
 
 pub fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+}
+
+/// CSR or CSC from entries of (row, column, value), which keep their order within a line.
+pub fn compress(
+    shape: (usize, usize),
+    entries: &[(usize, usize, f64)],
+    by_rows: bool,
+    as_f32: bool,
+) -> Matrix<'static> {
+    let mut entries: Vec<_> =
+        entries.iter().map(|&(i, j, value)| if by_rows { (i, j, value) } else { (j, i, value) }).collect();
+    entries.sort_by_key(|entry| entry.0);
+    let lines = if by_rows { shape.0 } else { shape.1 };
+    let pointers: Vec<usize> = (0..=lines).map(|line| entries.partition_point(|entry| entry.0 < line)).collect();
+    let indices: Vec<i64> = entries.iter().map(|entry| entry.1 as i64).collect();
+    let values = store(entries.iter().map(|entry| entry.2).collect(), as_f32, None);
+    if by_rows { Matrix::csr(shape, pointers, indices, values) } else { Matrix::csc(shape, pointers, indices, values) }
+        .unwrap()
 }
 
 impl Sample {
@@ -83,7 +104,7 @@ impl Sample {
         let lay = |values: &[f64], columns: usize| {
             let rows = self.rows();
             let (strides, offset) = match order {
-                Order::Rows => ((columns, 1), 0),
+                Order::Rows | Order::Csr | Order::Csc => ((columns, 1), 0),
                 Order::Columns => ((1, rows), 0),
                 Order::Gaps => ((2 * columns + 1, 2), 3),
             };
@@ -93,7 +114,16 @@ impl Sample {
             }
             Matrix::strided(store(laid, self.as_f32, on), (rows, columns), strides, offset).unwrap()
         };
-        (lay(&self.x, self.columns), lay(&self.y, 1))
+        let x = match order {
+            Order::Csr | Order::Csc => {
+                let at = |(index, &value): (usize, &f64)| (index / self.columns, index % self.columns, value);
+                let entries: Vec<_> = self.x.iter().enumerate().map(at).filter(|entry| entry.2 != 0.0).collect();
+                let x = compress((self.rows(), self.columns), &entries, matches!(order, Order::Csr), self.as_f32);
+                on.map_or(x.clone(), |engine| engine.upload(&x).unwrap())
+            }
+            _ => lay(&self.x, self.columns),
+        };
+        (x, lay(&self.y, 1))
     }
 
     pub fn fit(&self, engine: &Engine, options: &Options) -> Fit {

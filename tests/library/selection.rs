@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use wgpu::{Features, Limits};
 
+use crate::engine::Work;
 use crate::kernel::{COOPERATIVE, Facts, Kernel, NVIDIA, Need, Tuning, select};
+use crate::matrix::Shape;
 use crate::{MAX_COLUMNS, Number, Variant};
 
 fn facts(features: Features, invocations: u32, kibibytes: u32) -> Facts {
@@ -84,7 +86,11 @@ fn every_kernel_runs_for_every_k_within_the_default_limits() {
 
 #[test]
 fn auto_counts_the_cost_of_opening_a_device() {
-    use crate::engine::gpu_is_faster;
+    let gpu_is_faster = |rows, columns, stored, threads, is_open| {
+        let (resident, weighted, row_entries) = (false, false, None);
+        let shape = Shape { rows, columns, stored, y_stored: stored, resident, weighted, clusters: 0, row_entries };
+        Work::of_fit(shape).gpu_is_faster(threads, is_open)
+    };
     assert!(!gpu_is_faster(200, 5, Number::F64, 1, true));
     assert!(!gpu_is_faster(1 << 20, 64, Number::F32, 4, false) && gpu_is_faster(1 << 20, 64, Number::F32, 4, true));
     assert!(gpu_is_faster(1 << 22, 256, Number::F64, 8, false));

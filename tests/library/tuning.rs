@@ -55,6 +55,16 @@ fn tuning_checks_each_kind_of_kernel_and_later_engines_follow_it() {
 }
 
 #[test]
+fn the_sparse_kernels_are_swept_too() {
+    let wanted = |variant: &Variant| variant.name().starts_with("sparse") && variant.input() == crate::Number::F32;
+    let timings = GPU.time_variants(0, wanted).unwrap();
+    assert!(timings.iter().all(|timing| timing.time.is_ok()), "{timings:?}");
+    for kernel in ["gram", "dsmm", "sort", "merge"] {
+        assert!(timings.iter().any(|timing| timing.chosen && timing.variant.name().contains(kernel)), "{kernel}");
+    }
+}
+
+#[test]
 fn kept_files_are_followed_unless_they_are_damaged() {
     let folder = tempfile::tempdir().unwrap();
     let tuning = Tuning { winners: vec![Variant::named("gram_registers_f32_k4_w256").unwrap()], paired: true };

@@ -65,6 +65,18 @@ fn rendered_text_of_each_structure() {
         "project_fused_f32_to_f64_any_w128",
         "project_explicit_f32_k16_w64",
         "project_apply_f32_k4_w128",
+        "sparse_gram_f64_any_w256",
+        "sparse_residuals_f32x2_any_w128",
+        "sparse_leverage_f64_any_w128",
+        "sparse_transpose_f32_any_w256",
+        "sparse_dsmm_f32_any_w256",
+        "sparse_dsmm_f64x2_any_w64",
+        "sparse_measure_f32_any_w256",
+        "sparse_scan_f32_any_w256",
+        "sparse_bin_f32_any_w256",
+        "sparse_sort_f32_k256_w64",
+        "sparse_merge_f32_any_w256",
+        "sparse_scatter_f64_any_w256",
     ] {
         snapshot(name, &renderer.render(&spec(name)).unwrap());
     }

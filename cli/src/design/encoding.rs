@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use olsgpu::{MAX_COLUMNS, Matrix, Rows};
+use olsgpu::{MAX_COLUMNS, Matrix};
 
+use super::chunk::{Entry, SparseX};
 use super::{Data, Frame, Levels};
 use crate::error::{Error, Result, shown, suggestion};
-use crate::formula::{Form, Term};
-use crate::table::Kind;
+use crate::formula::Term;
+use crate::table::{Column, Kind, is_worth_sparse};
 
 /// The most values of X that are made at once, since dummies can make a batch far wider than its file.
 const PIECE: usize = 1 << 22;
@@ -36,7 +37,10 @@ pub struct Encoding {
     pub names: Vec<String>,
     /// Whether the library is to add one. With no other term, it is a column of ours.
     pub intercept: bool,
-    as_f32: bool,
+    pub(super) as_f32: bool,
+    pub(super) is_sparse: bool,
+    /// How many values are made for each row.
+    row_values: usize,
 }
 
 impl Encoding {
@@ -59,18 +63,19 @@ impl Encoding {
                 }
             }));
         }
-        let is_plain = formula.terms.iter().all(|term| term.len() == 1)
-            && formula
-                .variables
-                .iter()
-                .chain([&formula.response])
-                .all(|variable| matches!(variable.form, Form::Column(_)));
-        let as_f32 = is_plain
+        let as_f32 = formula.is_plain()
             && plan.wanted.iter().zip(&plan.names).all(|(wanted, name)| {
                 data.table.is_f32(wanted.column) || wanted.as_labels || plan.weights.as_ref() == Some(name)
             });
-        let mut encoding =
-            Self { factors, blocks: Vec::new(), names: Vec::new(), intercept: formula.intercept, as_f32 };
+        let mut encoding = Self {
+            factors,
+            blocks: Vec::new(),
+            names: Vec::new(),
+            intercept: formula.intercept,
+            as_f32,
+            is_sparse: false,
+            row_values: 0,
+        };
 
         for (index, term) in formula.terms.iter().enumerate() {
             let (factors, numbers): (Vec<usize>, _) =
@@ -110,6 +115,11 @@ impl Encoding {
             (encoding.names, encoding.intercept) = (vec!["Intercept".to_owned()], false);
             encoding.blocks.push(Block { numbers: Vec::new(), factors: Vec::new(), width: 1 });
         }
+        // A term has at most one entry in a row.
+        let stored_sparse = plan.wanted.iter().filter(|wanted| wanted.as_sparse).count();
+        encoding.is_sparse = stored_sparse > 0 || is_worth_sparse(encoding.blocks.len(), encoding.names.len());
+        encoding.row_values =
+            if encoding.is_sparse { 2 * (encoding.blocks.len() - stored_sparse) + 1 } else { encoding.names.len() };
         Ok(encoding)
     }
 
@@ -152,68 +162,83 @@ impl Encoding {
         rows.map(position).collect()
     }
 
-    fn matrix(&self, values: Vec<f64>, rows: usize) -> Result<Matrix<'static>> {
-        let columns = values.len() / rows;
-        Ok(match self.as_f32 {
-            true => {
-                Matrix::column_major(values.into_iter().map(|value| value as f32).collect::<Vec<_>>(), rows, columns)
-            }
-            false => Matrix::column_major(values, rows, columns),
-        }?)
-    }
-
     /// The ranges of a frame's usable rows to ask for.
     pub fn cut(&self, frame: &Frame) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (rows, most) = (frame.used.len(), PIECE / self.names.len());
+        let (rows, most) = (frame.used.len(), PIECE / self.row_values);
         let size = rows.div_ceil(rows.div_ceil(most).max(1)).max(1);
         (0..rows).step_by(size).map(move |start| start..rows.min(start + size))
     }
 
+    /// Appends, for each row, the product of the block's numbers.
+    fn push_products(&self, block: &Block, frame: &Frame, rows: Range<usize>, out: &mut Vec<f64>) {
+        let start = out.len();
+        match block.numbers.first() {
+            Some(&first) => out.extend_from_slice(&frame.numbers(first)[rows.clone()]),
+            None => out.resize(start + rows.len(), 1.0),
+        }
+        for &variable in block.numbers.iter().skip(1) {
+            out[start..]
+                .iter_mut()
+                .zip(&frame.numbers(variable)[rows.clone()])
+                .for_each(|(product, value)| *product *= value);
+        }
+    }
+
+    /// For each row, the block's column for its levels, if they have one.
+    fn columns(&self, block: &Block, frame: &Frame, rows: Range<usize>) -> Result<Vec<Option<usize>>> {
+        let (mut columns, mut stride) = (vec![Some(0); rows.len()], 1);
+        for &(variable, skipped) in &block.factors {
+            for (column, position) in columns.iter_mut().zip(self.positions(frame, variable, rows.clone())?) {
+                *column =
+                    column.zip(position.checked_sub(skipped)).map(|(column, position)| column + stride * position);
+            }
+            stride *= self.factor(variable).levels.len() - skipped;
+        }
+        Ok(columns)
+    }
+
+    /// Block by block, with rows counted from the first of these.
+    pub(super) fn entries(&self, frame: &Frame, rows: Range<usize>) -> Result<Vec<Entry>> {
+        let (mut entries, mut products, mut first) = (Vec::new(), Vec::new(), 0);
+        for block in &self.blocks {
+            if let Some(Column::Sparse(stored)) = block.numbers.first().map(|&variable| &frame.variables[variable]) {
+                let within = stored.iter().filter(|entry| rows.contains(&(entry.0 as usize)));
+                entries.extend(within.map(|&(row, value)| (row - rows.start as u32, first, value)));
+            } else {
+                self.push_products(block, frame, rows.clone(), &mut products);
+                let each = (0..).zip(self.columns(block, frame, rows.clone())?).zip(products.drain(..));
+                entries.extend(each.filter_map(|((row, column), value)| Some((row, first + column? as u32, value))));
+            }
+            first += block.width as u32;
+        }
+        Ok(entries)
+    }
+
     pub fn x(&self, frame: &Frame, rows: Range<usize>) -> Result<Matrix<'static>> {
         let count = rows.len();
+        if self.is_sparse {
+            let mut x = SparseX::default();
+            x.extend(count, &self.entries(frame, rows)?);
+            return x.into_matrix(self);
+        }
         let mut x = Vec::with_capacity(count * self.names.len());
         for block in &self.blocks {
             let start = x.len();
-            match block.numbers.first() {
-                Some(&first) => x.extend_from_slice(&frame.numbers(first)[rows.clone()]),
-                None => x.resize(start + count, 1.0),
-            }
-            for &variable in block.numbers.iter().skip(1) {
-                x[start..]
-                    .iter_mut()
-                    .zip(&frame.numbers(variable)[rows.clone()])
-                    .for_each(|(product, value)| *product *= value);
-            }
+            self.push_products(block, frame, rows.clone(), &mut x);
             if block.factors.is_empty() {
                 continue;
             }
-            // Each row's product moves from the block's first column to that of its levels, if they have one.
-            let (mut columns, mut stride) = (vec![Some(0); count], 1);
-            for &(variable, skipped) in &block.factors {
-                for (column, position) in columns.iter_mut().zip(self.positions(frame, variable, rows.clone())?) {
-                    *column =
-                        column.zip(position.checked_sub(skipped)).map(|(column, position)| column + stride * position);
-                }
-                stride *= self.factor(variable).levels.len() - skipped;
-            }
+            // Each row's product moves from the block's first column to its own.
             x.resize(start + count * block.width, 0.0);
-            for (row, column) in columns.into_iter().enumerate() {
+            for (row, column) in self.columns(block, frame, rows.clone())?.into_iter().enumerate() {
                 let product = std::mem::take(&mut x[start + row]);
                 column.into_iter().for_each(|column| x[start + column * count + row] = product);
             }
         }
-        self.matrix(x, count)
+        Ok(Matrix::column_major(self.values(x), count, self.names.len())?)
     }
 
-    pub fn y(&self, frame: &Frame, rows: Range<usize>) -> Result<Matrix<'static>> {
-        self.matrix(frame.y[rows.clone()].to_vec(), rows.len())
-    }
-
-    pub fn rows(&self, frame: &Frame, rows: Range<usize>) -> Result<Rows<'static>> {
-        let mut chunk = Rows::new(&self.x(frame, rows.clone())?, &self.y(frame, rows.clone())?);
-        if let Some(weights) = &frame.weights {
-            chunk = chunk.weights(&Matrix::vector(weights[rows.clone()].to_vec()));
-        }
-        Ok(frame.clusters.iter().fold(chunk, |chunk, labels| chunk.cluster(labels[rows.clone()].to_vec())))
+    pub fn y(&self, frame: &Frame, rows: Range<usize>) -> Matrix<'static> {
+        Matrix::vector(self.values(frame.y[rows].to_vec()))
     }
 }

@@ -40,26 +40,23 @@ fn first_unusable(values: &[f64]) -> Option<usize> {
 fn usable(batch: &Batch, plan: &Plan) -> Result<(Vec<usize>, Vec<u64>)> {
     let (mut complete, mut missing) = (vec![true; batch.rows()], vec![0; batch.columns.len()]);
     for (position, column) in batch.columns.iter().enumerate() {
-        let mut lacks = |row: usize| {
-            complete[row] &= position >= plan.required;
-            missing[position] += 1;
+        let mut check = |row: usize, value: f64| {
+            if value.is_infinite() {
+                return Err(batch.error(row, format!("{} is not a finite number", shown(&plan.names[position]))));
+            }
+            if value.is_nan() {
+                complete[row] &= position >= plan.required;
+                missing[position] += 1;
+            }
+            Ok(())
         };
         match column {
-            Column::Labels(labels) => {
-                (0..batch.rows()).filter(|&row| labels.codes[row] == Labels::MISSING).for_each(lacks)
-            }
-            Column::Numbers(values) => {
-                for row in (first_unusable(values).unwrap_or(values.len())..values.len())
-                    .filter(|&row| !values[row].is_finite())
-                {
-                    if values[row].is_infinite() {
-                        return Err(
-                            batch.error(row, format!("{} is not a finite number", shown(&plan.names[position])))
-                        );
-                    }
-                    lacks(row);
-                }
-            }
+            Column::Labels(labels) => (0..batch.rows())
+                .filter(|&row| labels.codes[row] == Labels::MISSING)
+                .try_for_each(|row| check(row, f64::NAN))?,
+            Column::Numbers(values) => (first_unusable(values).unwrap_or(values.len())..values.len())
+                .try_for_each(|row| check(row, values[row]))?,
+            Column::Sparse(entries) => entries.iter().try_for_each(|&(row, value)| check(row as usize, value))?,
         }
     }
     let mut used: Vec<usize> = (0..batch.rows()).filter(|&row| complete[row]).collect();
@@ -81,6 +78,9 @@ impl Frame {
             match column {
                 Column::Numbers(values) => *values = used.iter().map(|&row| values[row]).collect(),
                 Column::Labels(labels) => labels.codes = used.iter().map(|&row| labels.codes[row]).collect(),
+                Column::Sparse(entries) => entries.retain_mut(|(row, _)| {
+                    used.binary_search(&(*row as usize)).map(|index| *row = index as u32).is_ok()
+                }),
             }
         }
         let column = |name: &str| numbers(&columns[plan.position(name, false)]);

@@ -1,5 +1,6 @@
 //! From a table and a formula to the rows of X and y.
 
+mod chunk;
 mod clustering;
 mod encoding;
 mod frame;

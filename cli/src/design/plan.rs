@@ -92,6 +92,7 @@ impl Plan {
                     kind: if kind == Kind::Text && !as_labels { Kind::Number } else { kind },
                     as_labels,
                     as_keys: false,
+                    as_sparse: false,
                 });
                 plan.names.push(name.clone());
             }
@@ -100,10 +101,14 @@ impl Plan {
         for name in formula.response.columns().into_iter().chain(weights).filter(|_| purpose == Purpose::Fit) {
             want(&mut plan, name, |_| false)?;
         }
+        let only_variables = plan.wanted.len();
         for variable in &formula.variables {
             variable.columns().into_iter().try_for_each(|name| want(&mut plan, name, is_factor_if(&variable.form)))?;
         }
         let only_clusters = plan.wanted.len();
+        for (wanted, name) in plan.wanted.iter_mut().zip(&plan.names).skip(only_variables) {
+            wanted.as_sparse = formula.is_plain() && table.is_sparse(wanted.column) && weights != Some(name);
+        }
         clusters.iter().try_for_each(|name| want(&mut plan, name, |_| true))?;
         plan.wanted[only_clusters..].iter_mut().for_each(|wanted| wanted.as_keys = true);
         plan.required = plan.wanted.len();

@@ -65,4 +65,10 @@ impl Formula {
     pub fn parse(text: &str, columns: &[String]) -> Result<Self> {
         terms::parse(&tidy(text.into()), columns)
     }
+
+    /// Whether the response and each term is a column as it stands.
+    pub fn is_plain(&self) -> bool {
+        self.terms.iter().all(|term| term.len() == 1)
+            && self.variables.iter().chain([&self.response]).all(|variable| matches!(variable.form, Form::Column(_)))
+    }
 }

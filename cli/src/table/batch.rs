@@ -72,6 +72,8 @@ pub enum Column {
     /// NaN where the value is missing.
     Numbers(Vec<f64>),
     Labels(Labels),
+    /// The rows whose number is not zero, in order. It is made whole, and never pushed to.
+    Sparse(Vec<(u32, f64)>),
 }
 
 impl Column {
@@ -83,41 +85,45 @@ impl Column {
         }
     }
 
+    pub fn numbers_mut(&mut self) -> &mut Vec<f64> {
+        if let Self::Numbers(values) = self { values } else { unreachable!("it holds numbers") }
+    }
+
     pub fn push_missing(&mut self) {
         match self {
-            Self::Numbers(values) => values.push(f64::NAN),
             Self::Labels(labels) => labels.codes.push(Labels::MISSING),
+            numbers => numbers.numbers_mut().push(f64::NAN),
         }
     }
 
     /// Adds a number, or the level that it stands for.
     pub fn push_number(&mut self, value: f64) {
         match self {
-            Self::Numbers(values) => values.push(value),
             Self::Labels(labels) => {
                 labels.push(&value.to_le_bytes(), || (!value.is_nan()).then(|| number_label(value)))
             }
+            numbers => numbers.numbers_mut().push(value),
         }
     }
 
     /// Adds a whole number, whose level keeps every digit.
     pub fn push_integer(&mut self, value: i128) {
         match self {
-            Self::Numbers(values) => values.push(value as f64),
             Self::Labels(labels) => {
                 if !labels.push_whole(|| value.try_into().ok()) {
                     labels.push(&value.to_le_bytes(), || Some(value.to_string()));
                 }
             }
+            numbers => numbers.numbers_mut().push(value as f64),
         }
     }
 
     pub fn push_boolean(&mut self, value: bool) {
         match self {
-            Self::Numbers(values) => values.push(value.into()),
             Self::Labels(labels) => {
                 labels.push(&[value.into()], || Some(if value { "True" } else { "False" }.to_owned()))
             }
+            numbers => numbers.numbers_mut().push(value.into()),
         }
     }
 }

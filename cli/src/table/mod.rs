@@ -1,16 +1,19 @@
 //! Data files as named columns, read in batches.
 
+mod arrays;
 mod batch;
 mod csv;
 mod date;
+mod decode;
+mod market;
 mod npy;
 mod origin;
 mod parallel;
 mod parquet;
 
+pub use arrays::Arrays;
 pub use batch::{Batch, Column, Labels, Places, number_label, tidy};
 pub use csv::{Format, resembles_number};
-pub use npy::Arrays;
 pub use parallel::in_order;
 
 use std::path::Path;
@@ -22,6 +25,11 @@ use origin::Origin;
 
 /// About how many values a batch of a binary format holds.
 const BATCH_VALUES: usize = 1 << 19;
+
+/// Whether an X with about so many entries in a row is fitted sooner if it is kept sparse.
+pub fn is_worth_sparse(entries: usize, columns: usize) -> bool {
+    columns >= 32 && 8 * entries <= columns
+}
 
 /// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -42,6 +50,8 @@ pub struct Wanted {
     pub as_labels: bool,
     /// Labels whose names are not needed.
     pub as_keys: bool,
+    /// Numbers as [`Column::Sparse`], from a column that the table says is sparse.
+    pub as_sparse: bool,
 }
 
 /// The work of making one batch, which any thread can do.
@@ -81,6 +91,10 @@ pub trait Table: Send + Sync {
         false
     }
 
+    fn is_sparse(&self, _column: usize) -> bool {
+        false
+    }
+
     /// Whether a column that is mostly numbers also has words, so that as a factor it is text.
     fn has_words(&self, _column: usize) -> bool {
         false
@@ -117,14 +131,15 @@ pub fn open(path: &Path, format: &Format, expected: &[String]) -> Result<Box<dyn
     if let Some((_, what)) = refusals.iter().find(|(magic, _)| start.starts_with(magic)) {
         return Err(Error::file(origin.name(), format!("it is {what}")));
     }
-    if start.starts_with(parquet::MAGIC) || start.starts_with(npy::MAGIC) {
+    let is_array = start.starts_with(npy::MAGIC) || market::is_one(&decode::start(&origin));
+    if start.starts_with(parquet::MAGIC) || is_array {
         format.check_unused()?;
     }
     if start.starts_with(parquet::MAGIC) {
         return Ok(Box::new(parquet::Parts::of_file(origin.keep()?)?));
     }
-    if start.starts_with(npy::MAGIC) {
-        return Ok(Box::new(Arrays::new(origin.keep()?)?));
+    if is_array {
+        return Ok(Box::new(Arrays::new(origin)?));
     }
     Ok(Box::new(csv::Text::open(origin, format, expected)?))
 }

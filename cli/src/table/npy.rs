@@ -1,13 +1,12 @@
-//! NumPy's .npy arrays, side by side as one table. X's columns are x1, x2, ….
+//! NumPy's .npy arrays.
 
 use std::io::{Cursor, Read};
-use std::path::Path;
-use std::sync::Arc;
+use std::ops::Range;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::origin::{Origin, Stored};
-use super::{BATCH_VALUES, Batch, Column, Kind, Places, Table, Task, Tasks, Wanted};
+use super::origin::Stored;
+use super::{Column, Wanted};
 use crate::error::Result;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -15,25 +14,25 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 const MOST_HEADER: u64 = 1 << 16;
 
 #[derive(Clone)]
-struct Array {
-    stored: Stored,
+pub struct Npy {
+    pub stored: Stored,
     /// Where the values start.
     offset: u64,
-    rows: u64,
-    columns: usize,
+    pub rows: u64,
+    pub columns: usize,
     by_columns: bool,
     kind: TypeChar,
     size: usize,
     big_endian: bool,
 }
 
-impl Array {
-    fn new(stored: Stored) -> Result<Self> {
+impl Npy {
+    pub fn new(stored: Stored) -> Result<Self> {
         let mut start = Vec::new();
         stored.from(0).take(MOST_HEADER).read_to_end(&mut start).map_err(|error| stored.error(error))?;
         // The parser would allocate whatever length a header claims.
-        if !start.starts_with(MAGIC) || matches!(start.get(6..12), Some(&[2 | 3, _, _, _, a, b]) if (a, b) != (0, 0)) {
-            return Err(stored.error("it is not a .npy file"));
+        if matches!(start.get(6..12), Some(&[2 | 3, _, _, _, a, b]) if (a, b) != (0, 0)) {
+            return Err(stored.error("its .npy header is damaged: it claims to be longer than any is"));
         }
         let mut cursor = Cursor::new(start);
         let header = NpyHeader::from_reader(&mut cursor)
@@ -96,97 +95,30 @@ impl Array {
             }
         }
     }
-}
 
-#[derive(Clone)]
-pub struct Arrays {
-    names: Vec<String>,
-    /// X, and then arrays of one column each.
-    arrays: Vec<Array>,
-}
-
-impl Arrays {
-    pub fn new(x: Stored) -> Result<Self> {
-        let x = Array::new(x)?;
-        Ok(Self { names: (1..=x.columns).map(|column| format!("x{column}")).collect(), arrays: vec![x] })
-    }
-
-    pub fn open(x: &Path) -> Result<Self> {
-        Self::new(Origin::open(x)?.keep()?)
-    }
-
-    /// Adds another file's one column under that name.
-    pub fn join(&mut self, name: &str, path: &Path) -> Result<()> {
-        let (array, x) = (Array::new(Origin::open(path)?.keep()?)?, &self.arrays[0]);
-        if (array.rows, array.columns) != (x.rows, 1) {
-            let (found, rows) = (format!("{} × {}", array.rows, array.columns), x.rows);
-            return Err(array
-                .stored
-                .error(format!("it is {found}, and must be one column with the {rows} rows of {}", x.stored.name)));
+    /// An array that is stored by rows is read once for all its columns, into `held`.
+    pub fn column(
+        &self,
+        column: usize,
+        rows: Range<u64>,
+        wanted: Wanted,
+        held: &mut Option<Vec<u8>>,
+    ) -> Result<Column> {
+        let count = (rows.end - rows.start) as usize;
+        let mut values = Column::new(wanted, count);
+        if self.by_columns {
+            self.push(&self.bytes(column as u64 * self.rows + rows.start, count)?, 1, &mut values);
+            return Ok(values);
         }
-        self.names.push(name.to_owned());
-        self.arrays.push(array);
-        Ok(())
+        let bytes = match held {
+            Some(bytes) => bytes,
+            None => held.insert(self.bytes(rows.start * self.columns as u64, count * self.columns)?),
+        };
+        self.push(&bytes[column * self.size..], self.columns, &mut values);
+        Ok(values)
     }
 
-    /// The array that holds a column of the table, and its column there.
-    fn find(&self, column: usize) -> (usize, usize) {
-        column.checked_sub(self.arrays[0].columns).map_or((0, column), |beyond| (1 + beyond, 0))
-    }
-
-    fn batch(&self, wanted: &[Wanted], first: u64, count: usize) -> Result<Batch> {
-        let x = &self.arrays[0];
-        let rows = (!x.by_columns).then(|| x.bytes(first * x.columns as u64, count * x.columns)).transpose()?;
-        let mut columns: Vec<Column> = wanted.iter().map(|wanted| Column::new(*wanted, count)).collect();
-        for (wanted, values) in wanted.iter().zip(&mut columns) {
-            match (self.find(wanted.column), &rows) {
-                ((0, column), Some(rows)) => x.push(&rows[column * x.size..], x.columns, values),
-                ((array, column), _) => {
-                    let array = &self.arrays[array];
-                    array.push(&array.bytes(column as u64 * array.rows + first, count)?, 1, values);
-                }
-            }
-        }
-        Ok(Batch { file: x.stored.name.clone(), places: Places::Rows { first: first + 1, count }, columns, blank: 0 })
-    }
-}
-
-impl Table for Arrays {
-    fn name(&self) -> &str {
-        &self.arrays[0].stored.name
-    }
-
-    fn columns(&self) -> &[String] {
-        &self.names
-    }
-
-    fn kind(&self, _column: usize) -> Result<Kind> {
-        Ok(Kind::Number)
-    }
-
-    fn about_rows(&self) -> Option<u64> {
-        Some(self.arrays[0].rows)
-    }
-
-    fn tasks(&self, wanted: &[Wanted]) -> Result<Tasks> {
-        self.arrays.iter().try_for_each(|array| array.stored.check_unchanged())?;
-        let (shared, rows, size) = (
-            Arc::new((self.clone(), wanted.to_vec())),
-            self.arrays[0].rows,
-            (BATCH_VALUES / self.names.len()).max(256),
-        );
-        Ok(Box::new((0..rows).step_by(size).map(move |first| {
-            let shared = shared.clone();
-            Ok(Box::new(move || shared.0.batch(&shared.1, first, (rows - first).min(size as u64) as usize)) as Task)
-        })))
-    }
-
-    fn is_positional(&self) -> bool {
-        true
-    }
-
-    fn is_f32(&self, column: usize) -> bool {
-        let array = &self.arrays[self.find(column).0];
-        (array.kind, array.size) == (TypeChar::Float, 4)
+    pub fn is_f32(&self) -> bool {
+        (self.kind, self.size) == (TypeChar::Float, 4)
     }
 }

@@ -3,6 +3,7 @@
 mod formulas;
 mod inference;
 mod outputs;
+mod sparse;
 mod stored;
 mod text;
 

@@ -18,8 +18,8 @@ fn read(bytes: Vec<u8>, block_bytes: usize) -> Result<Vec<Row>> {
     let position = |name: &str| table.columns().iter().position(|found| found == name).unwrap_or(0);
     let (x, word) = (position("x"), position("word"));
     let wanted = [
-        Wanted { column: x, kind: table.kind(x)?, as_labels: false, as_keys: false },
-        Wanted { column: word, kind: Kind::Text, as_labels: true, as_keys: false },
+        Wanted { column: x, kind: table.kind(x)?, as_labels: false, as_keys: false, as_sparse: false },
+        Wanted { column: word, kind: Kind::Text, as_labels: true, as_keys: false, as_sparse: false },
     ];
     let mut rows = Vec::new();
     for task in table.tasks(&wanted)? {

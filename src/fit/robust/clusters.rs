@@ -3,6 +3,7 @@
 
 use foldhash::HashMap;
 
+use super::scores::{OpenSums, Scores};
 use crate::matrix::Design;
 use crate::{Error, Result};
 
@@ -21,8 +22,7 @@ struct Cluster {
 struct Grouping {
     dimensions: [bool; 2],
     clusters: HashMap<[u64; 2], Cluster>,
-    open: Vec<f64>,
-    free: Vec<usize>,
+    open: OpenSums,
 }
 
 impl Grouping {
@@ -33,24 +33,18 @@ impl Grouping {
     }
 
     /// The sums of the clusters that these rows complete.
-    fn advance(&mut self, design: &Design, scores: &[f64]) -> Result<Vec<f64>> {
-        let slots = scores.len() / design.rows();
-        let mut complete = Vec::new();
+    fn advance(&mut self, design: &Design, scores: &Scores) -> Result<Scores> {
+        let mut complete = Scores::new(scores.slots, scores.is_sparse());
         for (row, key) in Self::keys(self.dimensions, design) {
-            let score = &scores[row * slots..][..slots];
             let cluster =
                 self.clusters.get_mut(&key).filter(|cluster| cluster.rows_left > 0).ok_or(Error::SourceChanged)?;
             cluster.rows_left -= 1;
             if cluster.place == CLOSED {
-                cluster.place = self.free.pop().unwrap_or(self.open.len());
-                self.open.resize(self.open.len().max(cluster.place + slots), 0.0);
+                cluster.place = self.open.open(scores);
             }
-            let sum = &mut self.open[cluster.place..][..slots];
-            sum.iter_mut().zip(score).for_each(|(sum, value)| *sum += value);
+            self.open.add(cluster.place, scores, row);
             if cluster.rows_left == 0 {
-                complete.extend_from_slice(sum);
-                sum.fill(0.0);
-                self.free.push(cluster.place);
+                self.open.close(cluster.place, &mut complete);
             }
         }
         Ok(complete)
@@ -87,7 +81,7 @@ impl Clusters {
     }
 
     /// For each grouping: the sums that these rows complete, and what their gram counts for.
-    pub fn advance(&mut self, design: &Design, scores: &[f64], correction: f64) -> Result<Vec<(Vec<f64>, f64)>> {
+    pub fn advance(&mut self, design: &Design, scores: &Scores, correction: f64) -> Result<Vec<(Scores, f64)>> {
         let each = |grouping: &mut Grouping| {
             let count = grouping.clusters.len() as f64;
             let sign = if grouping.dimensions == [true; 2] { -1.0 } else { 1.0 };

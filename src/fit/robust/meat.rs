@@ -1,5 +1,6 @@
 //! M = Σssᵀ, summed piece by piece through the gram stage.
 
+use super::scores::Scores;
 use crate::Result;
 use crate::fit::backend::Backend;
 use crate::matrix::{Design, Matrix, Rows};
@@ -45,17 +46,13 @@ impl<'m> Meat<'m> {
         self.add(backend, &design, frame, times / design.tally().weight_scale, ONES).await
     }
 
-    /// Adds `times` · Σssᵀ for rows of slots in which y's place holds the score of the ones.
-    pub async fn add_sums(&mut self, backend: &mut Backend<'_>, sums: &[f64], times: f64) -> Result<()> {
-        let slots = self.sums.order;
-        if sums.is_empty() {
+    /// Adds `times` · Σssᵀ.
+    pub async fn add_sums(&mut self, backend: &mut Backend<'_>, sums: &Scores, times: f64) -> Result<()> {
+        if sums.rows() == 0 {
             return Ok(());
         }
-        let part =
-            |first: usize, columns: usize| Matrix::strided(sums, (sums.len() / slots, columns), (slots, 1), first);
-        let design = Design::new(&part(X, slots - X)?, &part(Y, 1)?, false)?;
         self.has_sums = true;
-        self.add(backend, &design, Frame::identity(slots - X), times, Y).await
+        self.add(backend, &sums.design()?, Frame::identity(sums.slots - X), times, Y).await
     }
 
     async fn add(

@@ -5,6 +5,7 @@
 
 mod clusters;
 mod meat;
+mod scores;
 mod windows;
 
 pub use clusters::Clusters;
@@ -16,9 +17,10 @@ use super::solution::Solution;
 use super::system::{Entries, System, between, digits};
 use crate::kernel::Number;
 use crate::matrix::Design;
-use crate::moments::{Line, ONES, Symmetric, Weights, Wide, Y, rounded, unit_roundoff, unit_scale};
+use crate::moments::{Line, ONES, Symmetric, Weights, Wide, rounded, unit_roundoff, unit_scale};
 use crate::{Error, Result, cpu};
 use meat::Meat;
+use scores::Scores;
 use windows::Windows;
 
 /// The most values of X whose residuals or scores are on the host at once.
@@ -142,7 +144,9 @@ pub async fn estimate(
     let counts = clusters.counts()?;
     let mut windows = match kind {
         Covariance::Classical => return Ok(None),
-        Covariance::Hac { lags } => Some(Windows::new(lags.unwrap_or(default_lags(rows)), rows, slots)?),
+        Covariance::Hac { lags } => {
+            Some(Windows::new(lags.unwrap_or(default_lags(rows)), rows, slots, moments.tally.sparse)?)
+        }
         _ => None,
     };
     if solution.exact || solution.rss.hi <= 0.0 {
@@ -170,21 +174,19 @@ pub async fn estimate(
     let (n, df) = (rows as f64, (rows - system.kept().count() as u64) as f64);
     let mut meat = Meat::new(moments);
     while let Some(chunk) = input.next().await? {
-        for design in chunk.pieces(PIECE / slots) {
+        // A window's sum has the entries of all its rows.
+        let reach = windows.as_ref().map_or(1, |windows| windows.length);
+        let width = chunk.shape().row_entries.map_or(slots, |entries| ((entries + 2.0) * reach as f64) as usize);
+        for design in chunk.pieces(PIECE / width.min(slots)) {
             let design = design?;
             let factors = pass.factors(backend, &design).await?;
             if windows.is_none() && kind != Covariance::Cluster {
                 meat.add_rows(backend, &design, factors, if kind == Covariance::Hc1 { n / df } else { 1.0 }).await?;
                 continue;
             }
-            let mut scores = backend.framed_rows(&design, &moments.frame, number).await?;
-            for (score, factor) in scores.chunks_mut(slots).zip(factors) {
-                score.iter_mut().for_each(|value| *value *= factor);
-                // The gram takes the score of the ones in y's place.
-                score[Y] = score[ONES];
-            }
+            let scores = Scores::of(backend, &design, &moments.frame, number, &factors).await?;
             let sums = match &mut windows {
-                Some(windows) => vec![windows.advance(&design, &scores)],
+                Some(windows) => vec![windows.advance(&scores, design.used_rows())],
                 None => clusters.advance(&design, &scores, (n - 1.0) / df)?,
             };
             for (sums, factor) in sums {

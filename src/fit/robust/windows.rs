@@ -1,54 +1,74 @@
 //! Newey-West as a gram. Two scores l rows apart share L + 1 − l of the windows of L + 1
 //! rows, so Bartlett's weights come from the gram of the windows' sums, over L + 1.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-use crate::matrix::Design;
+use super::scores::Scores;
 use crate::moments::Wide;
 use crate::{Error, Result};
 
 pub struct Windows {
-    length: usize,
-    /// The scores in the window, oldest first.
-    held: VecDeque<f64>,
+    pub length: usize,
+    /// The scores in the window, oldest first: their entries, and how many each has.
+    held: VecDeque<(u32, f64)>,
+    sizes: VecDeque<usize>,
     /// In two f64, so that what has left the window leaves no trace.
     sum: Vec<Wide>,
+    /// If the scores are sparse, how many in the window have each slot.
+    present: Option<BTreeMap<u32, usize>>,
 }
 
 impl Windows {
-    pub fn new(lags: u64, rows: u64, slots: usize) -> Result<Self> {
+    pub fn new(lags: u64, rows: u64, slots: usize, sparse: bool) -> Result<Self> {
         if lags >= rows {
             return Err(Error::TooManyLags { lags, rows });
         }
-        Ok(Self { length: lags as usize + 1, held: VecDeque::new(), sum: vec![Wide::ZERO; slots] })
+        let (held, sizes, present) = (VecDeque::new(), VecDeque::new(), sparse.then(BTreeMap::new));
+        Ok(Self { length: lags as usize + 1, held, sizes, sum: vec![Wide::ZERO; slots], present })
     }
 
     fn drop_oldest(&mut self) {
-        let oldest = self.held.drain(..self.sum.len());
-        self.sum.iter_mut().zip(oldest).for_each(|(sum, value)| *sum = *sum - value.into());
+        for (slot, value) in self.held.drain(..self.sizes.pop_front().unwrap_or(0)) {
+            self.sum[slot as usize] = self.sum[slot as usize] - value.into();
+            if let Some(present) = &mut self.present
+                && *present.entry(slot).and_modify(|count| *count -= 1).or_default() == 0
+            {
+                present.remove(&slot);
+            }
+        }
     }
 
-    /// The sums of the windows that end at these rows, and what their gram counts for.
-    pub fn advance(&mut self, design: &Design, scores: &[f64]) -> (Vec<f64>, f64) {
-        let slots = self.sum.len();
-        let mut sums = Vec::with_capacity(scores.len());
-        for score in design.used_rows().map(|row| &scores[row * slots..][..slots]) {
-            if self.held.len() == self.length * slots {
+    fn write(&self, sums: &mut Scores) {
+        match &self.present {
+            Some(present) => sums.push_sparse(present.keys().map(|&slot| (slot, self.sum[slot as usize].hi))),
+            None => sums.push_dense(self.sum.iter().map(|sum| sum.hi)),
+        }
+    }
+
+    /// The sums of the windows that end at these rows of the scores, and what their gram counts for.
+    pub fn advance(&mut self, scores: &Scores, rows: impl Iterator<Item = usize>) -> (Scores, f64) {
+        let mut sums = Scores::new(scores.slots, scores.is_sparse());
+        for row in rows {
+            if self.sizes.len() == self.length {
                 self.drop_oldest();
             }
-            self.held.extend(score);
-            self.sum.iter_mut().zip(score).for_each(|(sum, &value)| *sum = *sum + value.into());
-            sums.extend(self.sum.iter().map(|sum| sum.hi));
+            self.sizes.push_back(scores.values(row).len());
+            self.held.extend(scores.entries(row));
+            for (slot, value) in scores.entries(row) {
+                self.sum[slot as usize] = self.sum[slot as usize] + value.into();
+                self.present.iter_mut().for_each(|present| *present.entry(slot).or_default() += 1);
+            }
+            self.write(&mut sums);
         }
         (sums, 1.0 / self.length as f64)
     }
 
     /// The same for the windows that reach past the last row.
-    pub fn finish(mut self) -> (Vec<f64>, f64) {
-        let mut sums = Vec::new();
-        while self.held.len() > self.sum.len() {
+    pub fn finish(mut self) -> (Scores, f64) {
+        let mut sums = Scores::new(self.sum.len(), self.present.is_some());
+        while self.sizes.len() > 1 {
             self.drop_oldest();
-            sums.extend(self.sum.iter().map(|sum| sum.hi));
+            self.write(&mut sums);
         }
         (sums, 1.0 / self.length as f64)
     }

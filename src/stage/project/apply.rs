@@ -31,7 +31,8 @@ impl Stages<'_> {
             steps.min(self.workgroups.div_ceil(parts)).max(steps.div_ceil(RUN))
         };
         let counts: Vec<usize> = stored.parts.iter().map(|(rows, _)| groups(rows.len())).collect();
-        let partials = gpu.scratch("Cy", (counts[0] * outputs * number.quad_bytes()) as u64).await?;
+        let most = counts.iter().copied().max().unwrap_or(1);
+        let partials = gpu.scratch("Cy", (most * outputs * number.quad_bytes()) as u64).await?;
         let mut total = Total::of_row(self, "Cy", Arithmetic { product: number, wide }, outputs).await?;
         for ((rows, projection), groups) in stored.parts.iter().zip(counts) {
             let chunk = feed.load(&mut self.batch, rows.clone()).await?;

@@ -12,13 +12,13 @@ use crate::stage::feed::Feed;
 use crate::stage::packed;
 
 /// The most of C in one buffer, so that it can also be read back in one.
-const PART_BYTES: u64 = 256 << 20;
+pub const PART_BYTES: u64 = 256 << 20;
 
 /// C in the frame's units: for each chunk of the data's rows, k + 1 rows of quads.
 pub struct StoredProjection {
-    pub(super) parts: Vec<(Range<usize>, Region)>,
-    pub(super) number: Number,
-    pub(super) columns: usize,
+    pub(in crate::stage) parts: Vec<(Range<usize>, Region)>,
+    pub(in crate::stage) number: Number,
+    pub(in crate::stage) columns: usize,
 }
 
 struct Product<'a> {

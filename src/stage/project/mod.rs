@@ -4,4 +4,4 @@ mod apply;
 mod explicit;
 mod fused;
 
-pub use explicit::StoredProjection;
+pub use explicit::{PART_BYTES, StoredProjection};

@@ -3,6 +3,7 @@
 
 mod numbers;
 mod products;
+mod sparse;
 mod sums;
 
 use super::engines::{CHECKED, DEVICE};
@@ -48,7 +49,11 @@ struct Case {
 
 impl Case {
     fn new(input: Number, rows: usize, columns: usize) -> Self {
-        let sample = Sample::easy(rows, columns, input == Number::F32);
+        Self::of(Sample::easy(rows, columns, input == Number::F32))
+    }
+
+    fn of(sample: Sample) -> Self {
+        let (rows, columns) = (sample.rows(), sample.columns);
         let mut frame = Frame::identity(columns);
         for slot in Y..X + columns {
             (frame.scales[slot], frame.centres[slot]) = (0.5f64.powi(slot as i32 % 3), 0.125 * (slot % 7) as f64);
@@ -109,6 +114,16 @@ fn run_share(share: usize) {
                 }
                 Kernel::ProjectExplicit | Kernel::ProjectApply => products::stored(variant).await,
                 Kernel::Outline => sums::outline(variant).await,
+                Kernel::SparseGram => sparse::gram(variant).await,
+                Kernel::SparseResiduals | Kernel::SparseLeverage => sparse::by_row(variant).await,
+                Kernel::SparseDsmm if variant.number().is_paired() => sparse::stored(variant).await,
+                Kernel::SparseDsmm | Kernel::SparseTranspose => sparse::dsmm(variant).await,
+                Kernel::SparseScan => sparse::scan(variant).await,
+                Kernel::SparseMeasure
+                | Kernel::SparseBin
+                | Kernel::SparseSort
+                | Kernel::SparseMerge
+                | Kernel::SparseScatter => sparse::spgemm(variant).await,
                 Kernel::SelfTest => numbers::self_test(variant).await,
             }
         });

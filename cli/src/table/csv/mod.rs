@@ -2,7 +2,6 @@
 
 mod blocks;
 mod cell;
-mod decode;
 mod fields;
 mod footer;
 mod header;
@@ -20,7 +19,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 
 use super::origin::Origin;
-use super::{Kind, Table, Task, Tasks, Wanted};
+use super::{Kind, Table, Task, Tasks, Wanted, decode};
 use crate::error::{Error, Result};
 use blocks::Blocks;
 use cell::{Mark, Spellings};
@@ -64,7 +63,7 @@ pub struct Format {
 impl Format {
     /// For data that is not text.
     pub fn check_unused(&self) -> Result<()> {
-        let problem = "--na, --footer and the other options for reading CSV and TSV do not apply to Parquet or npy";
+        let problem = "--na, --footer and the other options for reading CSV and TSV do not apply to Parquet, npy or Matrix Market";
         if *self == Self::default() { Ok(()) } else { Err(Error::Call(problem.to_owned())) }
     }
 }

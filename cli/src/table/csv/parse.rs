@@ -146,7 +146,7 @@ impl Parser {
                     labels.push(field.bytes, || self.label(&field.text(), kind, mark));
                 }
             }
-            Column::Numbers(values) => values.push(self.value(&field.text(), kind, mark)?),
+            numbers => numbers.numbers_mut().push(self.value(&field.text(), kind, mark)?),
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
-use crate::table::origin::{Origin, Reader};
+use super::origin::{Origin, Reader};
 
 /// Enough text for a header of the most columns and a sample of the rows.
 const HEAD: u64 = 2 << 20;
@@ -53,6 +53,11 @@ pub fn text(reader: Reader, encoding: Option<&'static Encoding>) -> io::Result<R
         }
         None => reader,
     })
+}
+
+/// The start of the text, by which to know its format. Whatever stops that is reported when it is read in earnest.
+pub fn start(origin: &Origin) -> Vec<u8> {
+    text(Box::new(origin.peek()), None).and_then(peek).map(|(start, _)| start).unwrap_or_default()
 }
 
 pub struct Head {

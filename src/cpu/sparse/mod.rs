@@ -1,0 +1,9 @@
+//! The CPU engine's work on sparse matrices.
+
+mod gram;
+mod product;
+mod project;
+
+pub use gram::gram;
+pub use product::{dsmm, spgemm};
+pub use project::{leverage, project, residuals};

@@ -1,0 +1,241 @@
+//! Products with a sparse matrix, and the moves between host and device that keep their operands there.
+
+use std::sync::Arc;
+
+use futures_lite::future::block_on;
+
+use crate::engine::{Router, Work};
+use crate::error::check_count;
+use crate::fit::DeviceInfo;
+use crate::gpu::{Gpu, Pending};
+use crate::kernel::{KernelRun, Number};
+use crate::matrix::{Builder, Matrix, Parts, Values};
+use crate::stage::Stages;
+use crate::{Engine, Error, Options, Result, cpu};
+
+/// The result of [`Engine::multiply`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Product {
+    /// On the device if either operand was, and otherwise in host memory.
+    pub matrix: Matrix<'static>,
+    /// Where it was computed.
+    pub device: DeviceInfo,
+    /// The variants that ran.
+    pub kernels: Vec<KernelRun>,
+}
+
+impl Engine {
+    /// A·B, where at least one is sparse. It blocks until it is done.
+    ///
+    /// | A | B | the product | fastest with |
+    /// |---|---|---|---|
+    /// | dense | sparse | dense, by rows (DSMM) | B as CSC |
+    /// | sparse | dense | dense, by columns | A as CSR |
+    /// | sparse | sparse | CSR with sorted columns (SpGEMM) | both as CSR |
+    ///
+    /// An operand in the other format is converted on the host. The product is f32 if both are, and otherwise f64,
+    /// which a GPU must then have. An entry whose terms cancel stays, as an explicit zero. The same call gives the
+    /// same bits on every run. Of the options, only pins and profiling apply.
+    ///
+    /// ```
+    /// use olsgpu::{Device, Engine, Matrix, Options};
+    ///
+    /// let a = Matrix::csr((2, 2), &[0, 1, 3], &[1, 0, 1], &[2.0, 3.0, 4.0])?;
+    /// let squared = Engine::new(Device::Auto)?.multiply(&a, &a, &Options::default())?;
+    /// assert_eq!(squared.matrix.to_vec()?, [6.0, 8.0, 12.0, 22.0]);
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
+    pub fn multiply(&self, a: &Matrix, b: &Matrix, options: &Options) -> Result<Product> {
+        block_on(multiply(self.router(), a, b, options))
+    }
+
+    /// Starts the same product of owned or device data, and returns at once.
+    pub fn spawn_multiply(&self, a: &Matrix<'static>, b: &Matrix<'static>, options: &Options) -> Pending<Product> {
+        let (a, b, options) = (a.clone(), b.clone(), options.clone());
+        self.spawn(async move |router| multiply(router, &a, &b, &options).await)
+    }
+
+    /// A copy on this engine's device of a dense or sparse matrix. A sparse one gets u32 indices, sorted and without duplicates.
+    pub fn upload(&self, matrix: &Matrix) -> Result<Matrix<'static>> {
+        let gpu = self.gpu()?;
+        let on_host = if matrix.is_resident() { &self.download(matrix)? } else { matrix };
+        block_on(stages(gpu, &Options::default()).upload(on_host, matrix.number(), gpu.clone()))
+    }
+
+    /// A copy in host memory of a matrix on this engine's device, whose buffers must have `COPY_SRC` usage.
+    /// One that is already in host memory is returned as it is.
+    pub fn download<'a>(&self, matrix: &Matrix<'a>) -> Result<Matrix<'a>> {
+        if !matrix.is_resident() {
+            return Ok(matrix.clone());
+        }
+        block_on(stages(self.gpu()?, &Options::default()).download(matrix))
+    }
+
+    /// [`Matrix::csr`] for buffers on this engine's device, with u32 pointers and indices. They need `STORAGE`
+    /// and `COPY_SRC` usage, and must not change while the matrix is in use. For CSC, take the [transpose](Matrix::transposed).
+    ///
+    /// They are read back once, to be checked. If a row is out of order, the result is a sorted copy.
+    pub fn csr_from_buffers(
+        &self,
+        shape: (usize, usize),
+        pointers: &wgpu::Buffer,
+        indices: &wgpu::Buffer,
+        values: Values<'static>,
+    ) -> Result<Matrix<'static>> {
+        let gpu = self.gpu()?;
+        let checked = block_on(stages(gpu, &Options::default()).receive_rows(shape, [pointers, indices], &values))?;
+        match checked.census().filter(|census| census.is_canonical) {
+            Some(census) => {
+                Ok(Matrix::csr_on_device(shape, [pointers.clone(), indices.clone()], values, census, gpu.clone()))
+            }
+            None => self.upload(&checked),
+        }
+    }
+}
+
+fn stages<'g>(gpu: &'g Gpu, options: &Options) -> Stages<'g> {
+    Stages::new(gpu, options.pins.clone(), options.chunk_rows, options.profile)
+}
+
+/// Stored values, zeros included if it is dense.
+fn size(matrix: &Matrix) -> f64 {
+    matrix.census().map_or(matrix.rows() as f64 * matrix.columns() as f64, |census| census.entries as f64)
+}
+
+/// The rates are rough, and assume that the entries are spread evenly.
+fn work(a: &Matrix, b: &Matrix) -> Work {
+    let products = size(a) * size(b) / a.columns().max(1) as f64;
+    let (entries, each) =
+        (products.min(a.rows() as f64 * b.columns() as f64), if a.is_sparse() { 2e-8 } else { 5e-10 });
+    // Reading back is slower than uploading.
+    let bytes = 8.0 * (size(a) + size(b) + 4.0 * entries);
+    Work { bytes, core_seconds: products * each, resident: a.is_resident() || b.is_resident() }
+}
+
+async fn multiply(router: &Router, a: &Matrix<'_>, b: &Matrix<'_>, options: &Options) -> Result<Product> {
+    check_count("the number of rows of the right operand", a.columns(), b.rows())?;
+    match (a.is_sparse(), b.is_sparse()) {
+        (false, false) => return Err(Error::Sparse { problem: "neither operand is one".to_owned() }),
+        (true, false) => {
+            let product = Box::pin(multiply(router, &b.transposed(), &a.transposed(), options)).await?;
+            return Ok(Product { matrix: product.matrix.transposed(), ..product });
+        }
+        _ => {}
+    }
+    let (work, number) = (work(a, b), a.number().max(b.number()));
+    let place = router.place_work(work, options);
+    if let Some(gpu) = &place.gpu {
+        let mut stages = stages(gpu, options);
+        let found = match stages.passes(number).await? {
+            true if work.resident => on_gpu(&mut stages, gpu, a, b, number).await,
+            true => through_gpu(&mut stages, gpu, a, b, number).await,
+            false => Err(Error::Precision { precision: number.name(), device: gpu.info.name.clone() }),
+        };
+        if !(place.may_leave
+            && matches!(found, Err(Error::Precision { .. } | Error::TooLarge { .. } | Error::OutOfMemory)))
+        {
+            return Ok(Product {
+                matrix: found?,
+                device: DeviceInfo::of(Some(&gpu.info)),
+                kernels: stages.log().to_vec(),
+            });
+        }
+    }
+    if work.resident {
+        return Err(Error::Buffer { reason: "the CPU engine cannot read it" });
+    }
+    Ok(Product { matrix: on_cpu(a, b, number)?, device: DeviceInfo::of(None), kernels: Vec::new() })
+}
+
+/// Canonical lines in host memory that go the way that a product with A needs B's to.
+fn sorted_for<'b>(a: &Matrix, b: &Matrix<'b>) -> Result<Matrix<'b>> {
+    if a.is_sparse() { b.sorted_rows() } else { Ok(b.transposed().sorted_rows()?.transposed()) }
+}
+
+fn on_cpu(a: &Matrix, b: &Matrix, number: Number) -> Result<Matrix<'static>> {
+    let b = sorted_for(a, b)?;
+    let lines = b.lines().expect("it is sparse and in host memory");
+    match a.host() {
+        Some(dense) => {
+            Matrix::row_major(Values::rounded(cpu::sparse::dsmm(dense, lines)?, number), a.rows(), b.columns())
+        }
+        None => {
+            Ok(cpu::sparse::spgemm(a.sorted_rows()?.lines().expect("it is sparse"), lines)
+                .into_rows(b.columns(), number))
+        }
+    }
+}
+
+/// The matrix on the device in `number`, and if it is sparse, `by_rows` or by columns.
+async fn placed<'a>(
+    stages: &mut Stages<'_>,
+    gpu: &Arc<Gpu>,
+    matrix: &Matrix<'a>,
+    number: Number,
+    by_rows: bool,
+) -> Result<Matrix<'a>> {
+    let is_turned = matches!((matrix.parts(), by_rows), (Parts::Csr { .. }, false) | (Parts::Csc { .. }, true));
+    if matrix.is_resident() && matrix.number() == number && !is_turned {
+        return Ok(matrix.clone());
+    }
+    let on_host = if matrix.is_resident() { stages.download(matrix).await? } else { matrix.clone() };
+    let ready = match (is_turned, by_rows) {
+        (false, _) => on_host,
+        (true, true) => on_host.sorted_rows()?,
+        (true, false) => on_host.transposed().sorted_rows()?.transposed(),
+    };
+    stages.upload(&ready, number, gpu.clone()).await
+}
+
+async fn on_gpu(
+    stages: &mut Stages<'_>,
+    gpu: &Arc<Gpu>,
+    a: &Matrix<'_>,
+    b: &Matrix<'_>,
+    number: Number,
+) -> Result<Matrix<'static>> {
+    let (rows, columns) = (a.rows(), b.columns());
+    if size(a) == 0.0 || size(b) == 0.0 {
+        let zeros = match a.is_sparse() {
+            true => Matrix::csr((rows, columns), vec![0u32; rows + 1], Vec::<u32>::new(), Vec::<f32>::new())?,
+            false => Matrix::strided(&[0.0f32], (rows, columns), (0, 0), 0)?,
+        };
+        return stages.upload(&zeros, number, gpu.clone()).await;
+    }
+    let (a, b) = (placed(stages, gpu, a, number, true).await?, placed(stages, gpu, b, number, a.is_sparse()).await?);
+    if a.is_sparse() { stages.spgemm(&a, &b, gpu.clone()).await } else { stages.dsmm(&a, &b).await }
+}
+
+/// From host memory and back. A's rows go in as many parts as it takes for each part's product to fit a binding.
+async fn through_gpu(
+    stages: &mut Stages<'_>,
+    gpu: &Arc<Gpu>,
+    a: &Matrix<'_>,
+    b: &Matrix<'_>,
+    number: Number,
+) -> Result<Matrix<'static>> {
+    let b = placed(stages, gpu, b, number, a.is_sparse()).await?;
+    let a = if a.is_sparse() { a.sorted_rows()? } else { a.clone() };
+    let (mut waiting, mut parts) = (vec![(0, a.rows())], Vec::new());
+    while let Some((start, end)) = waiting.pop() {
+        match on_gpu(stages, gpu, &a.part(start..end), &b, number).await {
+            Ok(part) => parts.push(stages.download(&part).await?),
+            Err(Error::TooLarge { .. }) if end - start > 1 => {
+                waiting.extend([(start.midpoint(end), end), (start, start.midpoint(end))])
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    match &parts[..] {
+        [_] => Ok(parts.remove(0)),
+        _ if a.is_sparse() => {
+            let built = parts.iter().filter_map(Matrix::lines).map(|lines| lines.sorted()).collect();
+            Ok(Builder::join(built).into_rows(b.columns(), number))
+        }
+        _ => {
+            let elements = parts.iter().map(Matrix::to_vec).collect::<Result<Vec<_>>>()?.concat();
+            Matrix::row_major(Values::rounded(elements, number), a.rows(), b.columns())
+        }
+    }
+}

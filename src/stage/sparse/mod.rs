@@ -1,0 +1,76 @@
+//! The GPU engine's work on sparse matrices.
+
+mod dsmm;
+mod feed;
+mod gram;
+mod long_rows;
+mod project;
+mod scan;
+mod spgemm;
+
+use super::Stages;
+use crate::gpu::Region;
+use crate::kernel::Number;
+use crate::matrix::{Matrix, Parts};
+use crate::{Error, Result};
+
+/// The lines of a canonical sparse matrix, as kernels bind them.
+struct Compressed {
+    pointers: Region,
+    indices: Region,
+    values: Region,
+    count: usize,
+    entries: usize,
+    /// No line has more entries.
+    longest: usize,
+}
+
+fn value_bytes(number: Number) -> usize {
+    number.quad_bytes() / 4
+}
+
+impl Stages<'_> {
+    /// `count` workgroups, in two dimensions if one cannot hold them. See `task_of` in templates/lib/prefix.wgsl.
+    fn folded(&self, count: usize) -> [usize; 3] {
+        let layers = count.div_ceil(self.gpu().facts.workgroups as usize).max(1);
+        [count.div_ceil(layers), layers, 1]
+    }
+
+    /// The start of a buffer, if a kernel can bind that much.
+    fn bound(&self, what: &'static str, buffer: &wgpu::Buffer, bytes: usize) -> Result<Region> {
+        let (bytes, limit) = (bytes as u64, self.gpu().facts.binding_bytes);
+        match bytes {
+            _ if bytes > limit => Err(Error::TooLarge { what, bytes, limit }),
+            _ if !buffer.usage().contains(wgpu::BufferUsages::STORAGE) => {
+                Err(Error::Buffer { reason: "it lacks STORAGE usage" })
+            }
+            _ => Ok(Region::of(buffer, 0, bytes)),
+        }
+    }
+
+    /// For a sparse matrix on the device that has some entries.
+    fn compressed(&self, matrix: &Matrix) -> Result<Compressed> {
+        let ((Parts::Csr { pointers, indices, values }, count, _)
+        | (Parts::Csc { pointers, indices, values }, _, count)) = (matrix.parts(), matrix.rows(), matrix.columns())
+        else {
+            unreachable!("the matrix is sparse")
+        };
+        let census = matrix.census().expect("the matrix is sparse");
+        let bound = |buffer: Option<_>, bytes| self.bound("a sparse matrix", buffer.expect("it is resident"), bytes);
+        Ok(Compressed {
+            pointers: bound(pointers.buffer(), 4 * (count + 1))?,
+            indices: bound(indices.buffer(), 4 * census.entries)?,
+            values: bound(values.buffer(), value_bytes(matrix.number()) * census.entries)?,
+            count,
+            entries: census.entries,
+            longest: census.longest,
+        })
+    }
+
+    /// Waits for the work so far, and reads these words.
+    async fn words<const N: usize>(&mut self, places: [(&Region, usize); N]) -> Result<[usize; N]> {
+        let regions = places.map(|(region, word)| region.part(4 * word as u64, 4));
+        let read = self.batch.read(&regions.each_ref()).await?;
+        Ok(std::array::from_fn(|index| bytemuck::pod_read_unaligned::<u32>(read.part(index)) as usize))
+    }
+}

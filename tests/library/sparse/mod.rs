@@ -1,0 +1,5 @@
+//! Sparse views, products and fits.
+
+mod fits;
+pub mod products;
+mod views;
