@@ -61,3 +61,7 @@ pub use wgpu;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct LibraryManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/sparse.md")]
+struct SparseManual;

@@ -52,7 +52,9 @@ fn time_product(case: &str, gpu: Option<&Engine>, a: &Matrix, b: &Matrix) {
     let reference = cpu.multiply(a, b, &options).unwrap().matrix;
     let want = contents(&reference);
     dump(case, "answer", want.1);
-    let time = |engine: &Engine, a, b, repeats| median(repeats, || milliseconds(|| engine.multiply(a, b, &options).unwrap()).0);
+    let time = |engine: &Engine, a, b, repeats| {
+        median(repeats, || milliseconds(|| engine.multiply(a, b, &options).unwrap()).0)
+    };
     println!("{case}\tcpu\t{:.3}\t", time(&cpu, a, b, 3));
     let Some(gpu) = gpu else { return };
     let (a, b) = (gpu.upload(a).unwrap(), gpu.upload(b).unwrap());
@@ -87,7 +89,11 @@ pub fn run() {
     let hardware = olsgpu::adapters().into_iter().next().filter(|adapter| !adapter.software);
     let gpu = hardware.as_ref().map(|_| Engine::new(Device::Gpu).unwrap());
     println!("case\tengine\tms\tkernels");
-    println!("machine\t{}\t{}\t", hardware.map_or(String::new(), |adapter| adapter.device.name), rayon::current_num_threads());
+    println!(
+        "machine\t{}\t{}\t",
+        hardware.map_or(String::new(), |adapter| adapter.device.name),
+        rayon::current_num_threads()
+    );
     for (rows, mean) in [(100_000, 16.0), (1_000_000, 8.0)] {
         for (kind, skew) in [("even", 0.0), ("power-law", 2.0 / 3.0)] {
             let case = format!("{kind}-{rows}");
