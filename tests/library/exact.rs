@@ -148,5 +148,5 @@ pub fn worst(errors: impl IntoIterator<Item = f64>) -> f64 {
 /// Digits in which two fits agree.
 pub fn agreement(a: &Fit, b: &Fit) -> f64 {
     let each = a.coefficients().iter().zip(b.coefficients()).zip(a.std_errors());
-    worst(each.filter(|((a, b), _)| a != b).map(|((a, b), std_error)| (a - b).abs() / a.abs().max(std_error.unwrap())))
+    worst(each.filter(|((a, b), _)| a != b).map(|((a, b), std_error)| (a - b).abs() / a.abs().max(std_error.unwrap_or(0.0))))
 }
