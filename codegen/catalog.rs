@@ -2,7 +2,7 @@
 
 use super::axes::MAX_COLUMNS;
 use super::axes::Number::{self, F32, F32x2, F64, F64x2};
-use super::context::{Point, Shape, gram, invert, probe, project, reduce, size_only, sparse};
+use super::context::{Point, Shape, gram, group, invert, probe, project, reduce, size_only, sparse};
 
 /// The bucket of a blocked variant.
 const ANY: u32 = MAX_COLUMNS as u32;
@@ -69,6 +69,11 @@ const BIN: Template = template("sparse/bin", "sparse_bin", sparse::each, &[]);
 const SORT: Template = template("sparse/sort", "sparse_sort", sparse::tile, TO_256);
 const MERGE: Template = template("sparse/merge", "sparse_merge", sparse::tile, GRID);
 const SCATTER: Template = template("sparse/scatter", "sparse_scatter", sparse::tile, &[]);
+
+const GROUP_FRAME: Template = template("group/frame", "group_frame", group::each, &[]);
+const GROUP_SUMS: Template = template("group/sums", "group_sums", group::sums, GRID);
+const GROUP_SWEEP: Template = template("group/sweep", "group_sweep", group::each, &[]);
+const GROUP_TABLE: Template = template("group/table", "group_table", group::each, &[]);
 
 /// Template, types, k buckets, workgroup sizes.
 type Entry = (Template, &'static [(Number, Number)], &'static [u32], &'static [u32]);
@@ -156,6 +161,13 @@ const ENTRIES: &[Entry] = &[
     (SORT,      PLAIN,   &[ANY],                     &[256, 128]),
     (MERGE,     PLAIN,   &[ANY],                     &[256, 128]),
     (SCATTER,   PLAIN,   &[ANY],                     &[256]),
+
+    (GROUP_FRAME, PLAIN, &[64],                      &[128]),
+    (GROUP_SUMS, SINGLE, &[64],                      &[128, 64]),
+    (GROUP_SUMS, &[(F32, F64), (F64, F64)], &[64],   &[64]),
+    (GROUP_SUMS, PAIRED, &[64],                      &[32]),
+    (GROUP_SWEEP, &[(F32, F64), (F32, F32x2), (F64, F64), (F32x2, F32x2), (F64x2, F64x2)], &[64], &[160]),
+    (GROUP_TABLE, &[(F32, F64), (F32, F32x2), (F32, F64x2), (F64, F64), (F64, F64x2)], &[64], &[64]),
 
     (SELF_TEST, EVERY_TYPE, &[ANY],                  &[32]),
 ];

@@ -11,7 +11,7 @@ use super::catalog::Spec;
 use super::{Failure, Sources};
 
 /// The modules besides `number`, each after those that it imports.
-const MODULES: [&str; 6] = ["blocks", "rows", "weights", "sweep", "entries", "prefix"];
+const MODULES: [&str; 7] = ["blocks", "rows", "weights", "sweep", "entries", "prefix", "spans"];
 
 /// A composer for each file that can stand as the `number` module.
 pub struct Composers {

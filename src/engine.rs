@@ -1,7 +1,7 @@
 //! The entry point: owns a device, and decides where each piece of work runs.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use futures_lite::future::block_on;
 
@@ -43,7 +43,7 @@ impl Work {
 }
 
 /// Where an [`Engine`] runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Device {
     /// A hardware GPU where that is faster, counting the time to open it. The CPU otherwise,
@@ -85,15 +85,15 @@ impl Router {
         self.gpu.get_or_init(|| block_on(hardware)).as_ref()
     }
 
-    fn place(&self, shape: Shape, options: &Options) -> Place {
+    pub fn place(&self, shape: Shape, options: &Options) -> Place {
         self.place_work(Work::of_fit(shape), options)
     }
 
     pub fn place_work(&self, work: Work, options: &Options) -> Place {
         let may_leave = self.auto && !work.resident && options.pins.is_empty();
         // Asking rayon would start its threads, which a small fit never needs.
-        let threads = || std::thread::available_parallelism().map_or(1, usize::from);
-        let stays = may_leave && !work.gpu_is_faster(threads(), self.gpu.get().is_some());
+        static THREADS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let stays = may_leave && !work.gpu_is_faster(*THREADS, self.gpu.get().is_some());
         Place { gpu: if stays { None } else { self.gpu().cloned() }, may_leave }
     }
 
@@ -160,10 +160,12 @@ impl Engine {
     /// Runs `work` on a worker thread.
     pub(crate) fn spawn<T: Send + 'static>(
         &self,
-        work: impl AsyncFnOnce(&Router) -> Result<T> + Send + 'static,
+        options: &Options,
+        work: impl AsyncFnOnce(&Router, &Options) -> Result<T> + Send + 'static,
     ) -> Pending<T> {
-        let router = self.router.clone();
-        self.workers.get_or_init(Workers::start).spawn(async move || work(&router).await)
+        let (router, options) = (self.router.clone(), options.clone());
+        let workers = self.workers.get_or_init(Workers::start);
+        workers.spawn(async move || options.unless_interrupted(work(&router, &options)).await)
     }
 
     pub(crate) fn place(&self, shape: Shape, options: &Options) -> Place {
@@ -182,13 +184,13 @@ impl Engine {
 
     /// Fits [`Rows`], which may have weights and clusters, or a [`Source`] of them in chunks. It blocks until it is done.
     pub fn fit_rows<'a>(&self, rows: impl Into<Source<'a>>, options: &Options) -> Result<Fit> {
-        block_on(self.router.fit(rows.into(), options))
+        options.block_on(self.router.fit(rows.into(), options))
     }
 
     /// Starts the same fit on rows that borrow nothing, and returns at once.
     pub fn spawn_fit_rows(&self, rows: impl Into<Source<'static>>, options: &Options) -> Pending<Fit> {
-        let (source, options) = (rows.into(), options.clone());
-        self.spawn(async move |router| router.fit(source, &options).await)
+        let source = rows.into();
+        self.spawn(options, async move |router, options| router.fit(source, options).await)
     }
 
     /// The first stage on its own: A = XᵀX, with a column of ones in front for an intercept.
@@ -196,7 +198,7 @@ impl Engine {
     /// `Precision::Auto` means `Double` here, or `Extended` for a small X.
     pub fn gram(&self, x: &Matrix, options: &Options) -> Result<Gram> {
         let design = Design::without_response(x, options.intercept)?;
-        block_on(Gram::new(&self.place(design.shape(), options), &design, options))
+        options.block_on(Gram::new(&self.place(design.shape(), options), &design, options))
     }
 }
 

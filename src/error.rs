@@ -41,6 +41,8 @@ pub enum Error {
     TooManyLags { lags: u64, rows: u64 },
     #[error("{what} needs a second pass, and these rows can be read only once: use a source that can be replayed")]
     OnePass { what: &'static str },
+    #[error("a second pass gives HC0 to HC3 or clustered errors, for a fit with no ridge")]
+    SecondPass,
     #[error("the rows could not be read: {message}")]
     Source { message: String },
     #[error("the source gave different rows when it was read again")]
@@ -53,6 +55,12 @@ pub enum Error {
     Level { level: f64 },
     #[error("the restrictions cannot be tested: {reason}")]
     Restrictions { reason: &'static str },
+    #[error("the ridge cannot be used: {reason}")]
+    Ridge { reason: &'static str },
+    #[error("the columns cannot be chosen: {reason}")]
+    Subset { reason: String },
+    #[error("a result is beyond the range of f32, which the table is in: change the data's units")]
+    BeyondF32,
     #[error("{what} is not available for a fit with weights")]
     Weighted { what: &'static str },
     #[error("the result for {term} is beyond the range of f64: change its units or the response's")]
@@ -86,6 +94,8 @@ pub enum Error {
     Device { message: String },
     #[error("the tuning is in use, but could not be kept in {}: {reason}", path.display())]
     Cache { path: std::path::PathBuf, reason: String },
+    #[error("the work was interrupted")]
+    Interrupted,
     #[error("this handle has already given its result")]
     Taken,
 }
@@ -114,6 +124,8 @@ pub enum Warning {
         "the predictions or their standard errors may have only {digits:.1} correct digits in {precision} precision on this device"
     )]
     FewPredictionDigits { digits: f64, precision: &'static str },
+    #[error("σ and the likelihood may have only {digits:.1} correct digits, because the fit is so close")]
+    FewResidualDigits { digits: f64 },
     #[error("this device has no extended precision, so the work was done in double")]
     NoExtended,
     #[error(
@@ -131,6 +143,13 @@ pub enum Warning {
     ConstantResponse,
     #[error("the pinned variant {name} did not run: no stage needed its kernel and number type")]
     PinUnused { name: &'static str },
+}
+
+impl Warning {
+    /// Whether it is about the arithmetic, and not about the data or the call.
+    pub(crate) fn is_doubt(&self) -> bool {
+        matches!(self, Self::MaybeNotAliased { .. } | Self::FewDigits { .. } | Self::FewStdErrorDigits { .. })
+    }
 }
 
 /// `rows` × `columns` zeros, where a size from a sparse matrix's shape could be beyond any memory.

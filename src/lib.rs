@@ -23,6 +23,8 @@
 //!
 //! [`Fit::residuals`] and [`Inverse::leverage`] give values by row without storing C.
 //!
+//! [`Engine::fit_groups`] and [`Engine::fit_responses`] make many fits at once.
+//!
 //! X may be [sparse](Matrix::csr) anywhere, and [`Engine::multiply`] has the sparse products.
 
 #![warn(missing_docs)]
@@ -48,12 +50,12 @@ pub use adapters::{Adapter, adapters};
 pub use engine::{Device, Engine};
 pub use error::{Error, Result, Warning};
 pub use fit::{
-    Accumulator, Coefficients, Covariance, DeviceInfo, DeviceKind, FTest, Fit, Gram, Inverse, Leverage, Model, Options,
-    Precision, Prediction, Projection, Residuals, Source, Summary, Term,
+    Accumulator, Coefficients, Covariance, DeviceInfo, DeviceKind, FTest, Fit, Gram, GroupTable, Inverse, Leverage,
+    Model, Options, Precision, Prediction, Projection, Residuals, SecondPass, Source, Summary, Term,
 };
 pub use gpu::Pending;
 pub use kernel::{KernelRun, MAX_COLUMNS, Number, Variant};
-pub use matrix::{Indices, Matrix, Parts, Rows, Values};
+pub use matrix::{Groups, Indices, Matrix, Parts, Rows, Values};
 pub use product::Product;
 pub use tune::Timing;
 pub use wgpu;

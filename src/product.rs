@@ -47,13 +47,13 @@ impl Engine {
     /// # Ok::<(), olsgpu::Error>(())
     /// ```
     pub fn multiply(&self, a: &Matrix, b: &Matrix, options: &Options) -> Result<Product> {
-        block_on(multiply(self.router(), a, b, options))
+        options.block_on(multiply(self.router(), a, b, options))
     }
 
     /// Starts the same product of owned or device data, and returns at once.
     pub fn spawn_multiply(&self, a: &Matrix<'static>, b: &Matrix<'static>, options: &Options) -> Pending<Product> {
-        let (a, b, options) = (a.clone(), b.clone(), options.clone());
-        self.spawn(async move |router| multiply(router, &a, &b, &options).await)
+        let (a, b) = (a.clone(), b.clone());
+        self.spawn(options, async move |router, options| multiply(router, &a, &b, options).await)
     }
 
     /// A copy on this engine's device of a dense or sparse matrix. A sparse one gets u32 indices, sorted and without duplicates.

@@ -39,7 +39,7 @@ pub struct FitArgs {
     /// CSV or TSV (also .gz), Parquet or a folder of it, or - for standard input
     #[arg(required_unless_present = "x")]
     pub data: Option<PathBuf>,
-    /// Such as "y ~ a + log(b) + C(g)", or "y ~ 0 + a" for no intercept
+    /// Such as "y ~ a + log(b) + C(g)", "y ~ 0 + a" for no intercept, or "y1 + y2 ~ a"
     #[arg(required_unless_present = "x")]
     pub formula: Option<String>,
     /// X as a .npy or Matrix Market file, in place of DATA and FORMULA
@@ -63,6 +63,12 @@ pub struct FitArgs {
     /// Cluster the errors by one column or two; with --x, by files like --y
     #[arg(long, value_name = "COL[,COL]", value_delimiter = ',')]
     pub cluster: Vec<String>,
+    /// One fit for each value of this column; with --x, of a file like --y
+    #[arg(long, value_name = "COL", conflicts_with_all = ["save", "residuals", "plot"])]
+    pub by: Option<String>,
+    /// Minimise RSS + LAMBDA·‖β‖², with the intercept unpenalised
+    #[arg(long, value_name = "LAMBDA", default_value = "0", hide_default_value = true, value_parser = lambda, allow_negative_numbers = true)]
+    pub ridge: f64,
     #[command(flatten)]
     pub level: Level,
     /// Write the model, for `olsgpu predict`
@@ -90,9 +96,19 @@ pub struct FitArgs {
 }
 
 impl FitArgs {
+    /// The columns that options name, which with `--x` are files.
+    pub fn extras(&self) -> impl Iterator<Item = &String> {
+        self.weights.iter().chain(&self.cluster).chain(&self.by)
+    }
+
     pub fn covariance(&self) -> Result<Covariance> {
         let refuse = |problem: &str| Err(Error::Call(problem.to_owned()));
         match (self.cov, self.lags, &self.cluster[..]) {
+            (given, _, clusters)
+                if self.ridge > 0.0 && (given.unwrap_or_default() != Covariance::Classical || !clusters.is_empty()) =>
+            {
+                refuse("--ridge gives no standard errors, so it takes no --cov or --cluster")
+            }
             (Some(Covariance::Hac { .. }), lags, _) => Ok(Covariance::Hac { lags }),
             (_, Some(_), _) => refuse("--lags goes with --cov hac"),
             (given, _, []) => Ok(given.unwrap_or_default()),
@@ -153,6 +169,13 @@ fn level(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|level| 0.0 < *level && *level < 1.0)
         .ok_or("expected a number between 0 and 1, such as 0.95")
+}
+
+fn lambda(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|lambda| (0.0..f64::INFINITY).contains(lambda))
+        .ok_or("expected a number that is not negative")
 }
 
 const PRECISIONS: [Precision; 4] = [Precision::Auto, Precision::Single, Precision::Double, Precision::Extended];

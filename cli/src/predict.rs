@@ -1,7 +1,7 @@
 //! `olsgpu predict`: a saved model's predictions for the rows of a file.
 
 use crate::args::PredictArgs;
-use crate::design::{Data, Encoding, Plan, Purpose};
+use crate::design::{Data, Encoding, Extras, Plan, Purpose};
 use crate::error::{Error, Result};
 use crate::formula::{Formula, Variable};
 use crate::output::{self, SavedModel, note};
@@ -21,7 +21,7 @@ pub fn run(args: &PredictArgs) -> Result<()> {
         ));
     }
     let weights = saved.weights.as_ref().filter(|name| table.columns().contains(name));
-    let plan = Plan::new(&*table, formula, Purpose::Predict, saved.kinds, weights, &[])?;
+    let plan = Plan::new(&*table, formula, Purpose::Predict, saved.kinds, Extras { weights, ..Extras::default() })?;
     let data = Data::new(table, plan);
     let encoding = Encoding::new(&data, &saved.levels)?;
     if encoding.names != saved.model.names() {

@@ -2,6 +2,7 @@
 //! memory, worked out from the number type, the k bucket and the workgroup size.
 
 pub mod gram;
+pub mod group;
 pub mod invert;
 pub mod probe;
 pub mod project;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::traits::RealField;
 use faer::{Accum, Mat, MatRef, Par};
+use futures_lite::future::yield_now;
 use rayon::prelude::*;
 
 use super::real::{Real, dot, vectorised};
@@ -16,32 +17,41 @@ use crate::moments::{Arithmetic, Rounding, Symmetric, Wide, X, run_length};
 pub(super) const SHARE_BYTES: usize = 192 << 20;
 /// Runs added up in the product type before they are widened.
 const RUNS: usize = 16;
+/// Roughly the n·k² between two chances to abandon the work. Extended products take ten times as long.
+const WAVE: usize = 1 << 34;
 
-pub fn gram(data: Data, arithmetic: Arithmetic) -> (Symmetric, Rounding) {
+pub async fn gram(data: Data<'_>, arithmetic: Arithmetic) -> (Symmetric, Rounding) {
     let (rows, slots) = (data.x.layout.rows, data.slots());
-    let shares = shares(rows, (SHARE_BYTES / (12 * slots * slots)).clamp(1, 64));
+    let at_once = (SHARE_BYTES / (12 * slots * slots)).clamp(1, 64);
+    let work = rows.saturating_mul(slots * (slots + 64) * if arithmetic.product == Number::F64x2 { 10 } else { 1 });
+    let shares = shares(rows, at_once * work.div_ceil(WAVE));
     let run = run_length(slots - X).min(512);
     // With too few shares for the cores, each product is threaded instead.
-    let par = if shares.len() < 8 && slots > 256 { Par::rayon(0) } else { Par::Seq };
+    let par = if shares.len().min(at_once) < 8 && slots > 256 { Par::rayon(0) } else { Par::Seq };
     let sum = |share: &Range<usize>| match arithmetic.product {
         Number::F32 => plain(data, share.clone(), run, par, |value, centre| (value - centre) as f32),
         Number::F64x2 => extended(data, share.clone(), run),
         _ => plain(data, share.clone(), run, par, |value, centre| value - centre),
     };
-    let mut parts = shares.par_iter().map(sum).collect::<Vec<_>>().into_iter();
-    let mut total = parts.next().expect("there is at least one row");
-    for part in parts {
-        for (index, (hi, &other)) in total.hi.iter_mut().zip(&part.hi).enumerate() {
-            match total.lo.get_mut(index) {
-                Some(lo) => {
-                    Wide { hi: *hi, lo: *lo } = Wide { hi: *hi, lo: *lo } + Wide { hi: other, lo: part.lo[index] }
-                }
-                None => *hi += other,
-            }
+    let mut total = None;
+    for wave in shares.chunks(at_once) {
+        if total.is_some() {
+            yield_now().await;
         }
+        total = total.into_iter().chain(wave.par_iter().map(sum).collect::<Vec<_>>()).reduce(added);
     }
+    let total = total.expect("there is at least one row");
     let wide_sums = shares.len() + shares[0].len() / run;
     (total, Rounding::new(arithmetic, (run + RUNS).min(rows), wide_sums, slots - X))
+}
+
+fn added(mut total: Symmetric, part: Symmetric) -> Symmetric {
+    if total.lo.is_empty() {
+        total.hi.iter_mut().zip(&part.hi).for_each(|(sum, more)| *sum += more);
+    } else {
+        (0..total.hi.len()).for_each(|index| total.set_at(index, total.at(index) + part.at(index)));
+    }
+    total
 }
 
 fn plain<T: RealField + Copy + Into<f64>>(

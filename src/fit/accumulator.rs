@@ -2,22 +2,22 @@
 
 use std::fmt;
 
-use futures_lite::future::block_on;
-
 use super::backend::Backend;
-use super::gather::pool;
+use super::gather::{pool, swept};
 use super::input::Input;
-use super::options::Names;
-use super::{Fit, Options, Precision, policy};
-use crate::kernel::KernelRun;
+use super::names::Names;
+use super::solution::Solution;
+use super::{Covariance, Fit, Inverse, Options, Precision, Record, SecondPass, policy};
+use crate::kernel::{KernelRun, fingerprint};
 use crate::matrix::{Design, Rows, Shape};
 use crate::moments::saved::{self, State};
+use crate::moments::{Pooled, X, Y};
 use crate::{Engine, Error, Result};
 
 /// The sums of the rows seen so far, from [`Engine::accumulator`]. Its memory depends on k and not on n.
 ///
-/// The rows are not kept, so there is no refinement and only the classical covariance.
-/// To make up for that, `Precision::Auto` means the widest arithmetic here. A call that fails changes nothing.
+/// The rows are not kept, so there is no refinement, and robust errors need a [second pass](Self::second_pass).
+/// To make up for the first, `Precision::Auto` means the widest arithmetic here. A call that fails changes nothing.
 #[derive(Clone)]
 pub struct Accumulator {
     engine: Engine,
@@ -78,6 +78,7 @@ impl Accumulator {
         }
         let design = Design::of(rows, self.options.intercept, 0)?;
         let shape = design.shape();
+        shape.check_one_response()?;
         self.options.names.check(shape.columns)?;
         if shape.clusters > 0 {
             return Err(Error::OnePass { what: "a clustered covariance" });
@@ -89,7 +90,7 @@ impl Accumulator {
         }
         let place = self.engine.place(shape, &self.options);
         let mut backend = Backend::new(&place, &self.options);
-        block_on(async {
+        self.options.block_on(async {
             let arithmetic = policy::start(&mut backend, shape, self.options.precision, Precision::Extended).await?;
             pool(&mut self.state.pooled, &mut backend, &design, &self.options.names, arithmetic).await
         })?;
@@ -119,15 +120,62 @@ impl Accumulator {
         Ok(())
     }
 
+    fn pooled(&self) -> Result<&Pooled> {
+        self.state.pooled.as_ref().ok_or(Error::NoRows { zero_weights: self.state.weightless })
+    }
+
+    /// `rows` is what the choice of device is to count on.
+    fn solved(&self, pooled: &Pooled, options: &Options, rows: u64) -> Result<(Inverse, Solution)> {
+        let shape = Shape::of_sums(pooled.tally, pooled.frame.columns());
+        options.check(shape)?;
+        let place = self.engine.place(Shape { rows, ..shape }, options);
+        let mut backend = Backend::new(&place, options);
+        backend.earlier.clone_from(&self.kernels);
+        options.block_on(async {
+            let arithmetic = policy::first(&mut backend, shape, Precision::of(pooled.product), false).await?;
+            let mut input = Input::summed(swept(&mut backend, pooled, options, arithmetic).await?);
+            let (system, solution, _) = policy::solve(&mut backend, &mut input, options).await?;
+            Ok((Inverse::new(system, Record::new(&backend, options))?, solution))
+        })
+    }
+
+    fn fit(&self, pooled: &Pooled, options: &Options) -> Result<Fit> {
+        // Only the sweep is left, which costs about as much as k rows.
+        let (inverse, solution) = self.solved(pooled, options, pooled.frame.columns() as u64)?;
+        Fit::new(inverse, solution, None)
+    }
+
     /// The fit of the rows so far. More can be pushed afterwards.
     pub fn solve(&self) -> Result<Fit> {
-        let pooled = self.state.pooled.as_ref().ok_or(Error::NoRows { zero_weights: self.state.weightless })?;
-        let mut input = Input::summed(pooled);
-        // Only the sweep is left, which costs about as much as k rows.
-        let place = self.engine.place(Shape { rows: input.shape.columns as u64, ..input.shape }, &self.options);
-        let mut backend = Backend::new(&place, &self.options);
-        backend.earlier.clone_from(&self.kernels);
-        block_on(super::fit(&mut backend, &mut input, &self.options))
+        self.fit(self.pooled()?, &self.options)
+    }
+
+    /// The fit on these columns of X in this order, counted from zero, with a [ridge](Options::ridge) of λ or of zero.
+    /// It needs only the moments, so many models can be tried after one pass.
+    pub fn refit(&self, columns: &[usize], ridge: f64) -> Result<Fit> {
+        let pooled = self.pooled()?;
+        let (mut seen, refuse) = (vec![false; pooled.frame.columns()], |reason| Err(Error::Subset { reason }));
+        for &column in columns {
+            match seen.get_mut(column).map(|seen| std::mem::replace(seen, true)) {
+                None => return refuse(format!("there is no column {column}: X has {}, counted from 0", seen.len())),
+                Some(true) => return refuse(format!("column {column} is listed twice")),
+                Some(false) => {}
+            }
+        }
+        if columns.is_empty() {
+            return refuse("none is listed".to_owned());
+        }
+        let slots = columns.iter().map(|column| X + column);
+        let options = self.options.clone().ridge(ridge).names(slots.clone().map(|slot| self.options.names.of(slot)));
+        self.fit(&pooled.select(Y, slots), &options)
+    }
+
+    /// Starts a pass over the same rows again, for a robust covariance. Newey and West's needs the rows in order, and is refused.
+    pub fn second_pass(&self, covariance: Covariance) -> Result<SecondPass> {
+        let pooled = self.pooled()?;
+        let (mut inverse, solution) = self.solved(pooled, &self.options, pooled.tally.rows / pooled.chunks)?;
+        inverse.record.options.covariance = covariance;
+        SecondPass::new(inverse, solution, fingerprint(&self.to_bytes()))
     }
 
     /// The moments and the columns' names, for [`Engine::restore`]. That is about 8k² bytes.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::options::Names;
+use super::names::Names;
 use super::{DeviceInfo, Options, Precision};
 use crate::gpu::Gpu;
 use crate::kernel::{KernelRun, Number};
@@ -38,7 +38,7 @@ pub struct Backend<'a> {
     pub earlier: Vec<KernelRun>,
 }
 
-const ON_DEVICE: Error = Error::Buffer { reason: "the CPU engine cannot read it" };
+pub const ON_DEVICE: Error = Error::Buffer { reason: "the CPU engine cannot read it" };
 
 pub fn host_data<'a>(design: &'a Design, frame: &'a Frame) -> Result<cpu::Data<'a>> {
     let weights = design.weights.as_ref().map(Weighting::view);
@@ -136,7 +136,7 @@ impl<'a> Backend<'a> {
             return Ok(Summed { moments, sums: Held::Device(sums), swept });
         }
         let frame = frame.ok_or(ON_DEVICE)?;
-        let found = cpu::gram(host_data(design, &frame)?, arithmetic);
+        let found = cpu::gram(host_data(design, &frame)?, arithmetic).await;
         self.summed(design, frame, arithmetic, found, sweep).await
     }
 

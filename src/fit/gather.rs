@@ -1,7 +1,10 @@
 //! Sums the moments, and sums them again if the sampled frame turns out not to suit the data.
 
+use std::borrow::Cow;
+
 use super::backend::{Backend, Summed};
-use super::options::Names;
+use super::names::Names;
+use super::{Options, enough_rows};
 use crate::matrix::Design;
 use crate::moments::{Arithmetic, Frame, Moments, Pooled, Range, Y};
 use crate::{Error, Result};
@@ -87,6 +90,22 @@ pub async fn centred(
             return Ok(summed);
         }
     }
+}
+
+/// Pooled moments, with the ridge if there is one, and their first sweep.
+pub async fn swept(
+    backend: &mut Backend<'_>,
+    pooled: &Pooled,
+    options: &Options,
+    arithmetic: Arithmetic,
+) -> Result<Summed> {
+    enough_rows(pooled.tally.rows, options.least_rows(pooled.frame.columns()))?;
+    let mut pooled = Cow::Borrowed(pooled);
+    let penalties = if options.ridge > 0.0 { pooled.to_mut().penalise(options.ridge) } else { Vec::new() };
+    let moments = Moments { penalties, ..pooled.moments(arithmetic) };
+    let sums = backend.hold(&pooled.sums, arithmetic.wide).await?;
+    let swept = Some(backend.sweep(&sums, &moments.pivots()).await?);
+    Ok(Summed { moments, sums, swept })
 }
 
 /// Adds a chunk to the total, which a failure leaves as it was.

@@ -2,16 +2,14 @@
 
 use std::fmt;
 
-use futures_lite::future::block_on;
-
 use super::backend::{Backend, Summed};
 use super::system::{System, term_slots};
 use super::{Inverse, Options, Place, Precision, Record, enough_rows, gather, policy, rank};
-use crate::Result;
 use crate::kernel::KernelRun;
 use crate::matrix::Design;
 use crate::moments::{Moments, ONES, Wide};
 use crate::stage::Held;
+use crate::{Error, Result};
 
 /// A = XᵀX, from [`Engine::gram`](crate::Engine::gram).
 ///
@@ -27,6 +25,9 @@ pub struct Gram {
 impl Gram {
     pub(crate) async fn new(place: &Place, design: &Design<'_>, options: &Options) -> Result<Self> {
         options.names.check(design.columns())?;
+        if options.ridge != 0.0 {
+            return Err(Error::Ridge { reason: "the stages take none, but a ridge fit has its own inverse" });
+        }
         let mut backend = Backend::new(place, options);
         // No later stage can come back for wider sums, so `auto` does not gamble on single.
         let arithmetic = policy::start(&mut backend, design.shape(), options.precision, Precision::Double).await?;
@@ -42,7 +43,7 @@ impl Gram {
 
     /// Copies the entries to the host, by rows and in the data's units. One beyond the range of f64 is infinite or zero.
     pub fn to_vec(&self) -> Result<Vec<f64>> {
-        let sums = block_on(self.record.backend().read_sums(self.sums.clone()))?;
+        let sums = self.record.options.block_on(self.record.backend().read_sums(self.sums.clone()))?;
         let frame = &self.moments.frame;
         let entry = |i: usize, j: usize| {
             let (a, b) = (Wide::from(frame.centres[i]), Wide::from(frame.centres[j]));
@@ -57,7 +58,7 @@ impl Gram {
     /// The second stage: B = A⁻¹ by Gauss-Jordan elimination, leaving out collinear columns.
     pub fn invert(&self) -> Result<Inverse> {
         enough_rows(self.moments.tally.rows, self.order())?;
-        block_on(async {
+        self.record.options.block_on(async {
             let mut backend = self.record.backend();
             let swept = backend.sweep(&self.sums, &self.moments.pivots()).await?;
             let swept = rank::resolve(&mut backend, &self.moments, &self.sums, swept).await?;

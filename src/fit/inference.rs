@@ -56,7 +56,7 @@ impl Fit {
             system.in_units(*j, system.in_units(*i, framed, y_scale), y_scale)
         };
         let pairs = (0..terms.len()).flat_map(|i| (0..terms.len()).map(move |j| (i.min(j), i.max(j))));
-        Ok((self.df_resid() > 0).then(|| pairs.map(|(i, j)| entry(&terms[i], &terms[j])).collect()))
+        Ok(self.has_inference().then(|| pairs.map(|(i, j)| entry(&terms[i], &terms[j])).collect()))
     }
 
     /// The confidence interval of each of the [coefficients](Self::coefficients), at a `level` such as 0.95.
@@ -74,6 +74,9 @@ impl Fit {
         check_count("the number of entries in the restrictions", values.len() * terms, restrictions.len())?;
         if values.is_empty() || !restrictions.iter().chain(values).all(|value| value.is_finite()) {
             return refuse("there must be at least one, and all their numbers finite");
+        }
+        if !system.moments.penalties.is_empty() {
+            return refuse("a ridge fit has no tests");
         }
         let mut rows = Vec::new();
         for (row, &value) in restrictions.chunks(terms).zip(values) {
@@ -105,7 +108,7 @@ impl Fit {
 
     /// The test that every term but the constant is zero. Under a robust covariance it is Wald's, which needs more clusters than terms.
     pub fn f_test(&self) -> Option<FTest> {
-        let system = self.system();
+        let system = self.has_inference().then(|| self.system())?;
         let Some(sandwich) = &self.sandwich else {
             let df = (self.df_model() as u64, self.df_resid());
             return FTest::new(self.explained() / df.0 as f64 / (self.rss.hi / df.1 as f64), df);
@@ -155,12 +158,12 @@ impl Fit {
 
     /// Akaike's criterion, with σ² counted as a parameter.
     pub fn aic(&self) -> Option<f64> {
-        Some(2.0 * (self.rank() + 1) as f64 - 2.0 * self.log_likelihood()?)
+        Some(2.0 * (self.df_effective() + 1.0) - 2.0 * self.log_likelihood()?)
     }
 
     /// Schwarz's criterion, with σ² counted as a parameter.
     pub fn bic(&self) -> Option<f64> {
-        Some((self.n_obs() as f64).ln() * (self.rank() + 1) as f64 - 2.0 * self.log_likelihood()?)
+        Some((self.n_obs() as f64).ln() * (self.df_effective() + 1.0) - 2.0 * self.log_likelihood()?)
     }
 }
 

@@ -1,39 +1,54 @@
 //! What the precision policy works on: one design, a stream of them, or moments already summed.
 
 use super::backend::{Backend, Summed};
-use super::gather::{Framing, pool};
+use super::gather::{Framing, pool, swept};
 use super::robust::Clusters;
 use super::source::{Origin, Source};
 use super::stream::Stream;
-use super::{Covariance, Options, Precision, enough_rows};
+use super::{Options, enough_rows};
 use crate::matrix::{Design, Shape};
-use crate::moments::{Arithmetic, Line, Moments, Pooled, Residuals};
+use crate::moments::{Arithmetic, Line, Moments, Residuals};
 use crate::{Error, Result};
 
 pub struct Input<'a> {
     data: Data<'a>,
     pub shape: Shape,
+    /// The column of y that is being fitted.
+    response: usize,
+    /// What the next `gather` gives without a pass.
+    ready: Option<Summed>,
     /// Counted during the first pass, so that the last can tell when a cluster is complete.
     clusters: Clusters,
     counted: bool,
 }
 
 enum Data<'a> {
-    Whole { design: Design<'a>, framing: Framing, given: bool },
+    Whole {
+        design: Design<'a>,
+        framing: Framing,
+        given: bool,
+    },
     Stream(Stream<'a>),
-    Summed(&'a Pooled),
+    /// Only the moments are left.
+    Gone,
 }
 
 impl<'a> Input<'a> {
     /// Reads the first chunk, and refuses what can be refused before any device is opened.
     pub async fn new(source: Source<'a>, options: &Options) -> Result<Self> {
+        let input = Self::of_responses(source, options).await?;
+        input.shape.check_one_response().map(|()| input)
+    }
+
+    /// The same where y may have several columns.
+    pub async fn of_responses(source: Source<'a>, options: &Options) -> Result<Self> {
         let streamed = |(stream, shape): (Stream<'a>, Shape)| {
             (Data::Stream(stream), Shape { rows: source.about_rows.unwrap_or(u64::MAX), ..shape })
         };
         let (data, shape) = match source.origin {
             Origin::Whole(rows) => {
                 let design = Design::of(&rows, options.intercept, 0)?;
-                enough_rows(design.tally().rows, design.columns() + usize::from(design.intercept))?;
+                enough_rows(design.tally().rows, options.least_rows(design.columns()))?;
                 let shape = design.shape();
                 (Data::Whole { design, framing: Framing::default(), given: false }, shape)
             }
@@ -43,31 +58,33 @@ impl<'a> Input<'a> {
             }
             Origin::Replay(mut open) => streamed(Stream::new(open(), Some(open), options).await?),
         };
-        options.names.check(shape.columns)?;
-        if (options.covariance == Covariance::Cluster) != (shape.clusters > 0) {
-            return Err(Error::Clusters { reason: "`Covariance::Cluster` and `Rows::cluster` must be used together" });
-        }
-        Ok(Self { data, shape, clusters: Clusters::new(shape.clusters), counted: false })
+        options.check(shape)?;
+        Ok(Self { data, shape, response: 0, ready: None, clusters: Clusters::new(shape.clusters), counted: false })
     }
 
-    pub fn summed(pooled: &'a Pooled) -> Self {
-        let shape = Shape::of_sums(pooled.tally, pooled.frame.columns());
-        Self { data: Data::Summed(pooled), shape, clusters: Clusters::new(0), counted: true }
+    pub fn summed(summed: Summed) -> Self {
+        let shape = Shape::of_sums(summed.moments.tally, summed.moments.frame.columns());
+        Self { data: Data::Gone, shape, response: 0, ready: Some(summed), clusters: Clusters::new(0), counted: true }
     }
 
-    /// The precision that the rows were summed in, if they already are.
-    pub fn precision(&self) -> Option<Precision> {
-        match self.data {
-            Data::Summed(pooled) => Some(Precision::of(pooled.product)),
-            _ => None,
+    /// Turns to this column of y, whose first attempt may already have been summed.
+    pub fn respond(&mut self, response: usize, ready: Option<Summed>) {
+        (self.response, self.ready) = (response, ready);
+        if let Data::Whole { design, framing, .. } = &mut self.data {
+            (*design, *framing) = (design.with_responses(response..response + 1), Framing::default());
         }
+    }
+
+    /// The arithmetic that the rows were summed in, if they already are.
+    pub fn arithmetic(&self) -> Option<Arithmetic> {
+        self.ready.as_ref().map(|summed| summed.moments.arithmetic)
     }
 
     pub fn can_replay(&self) -> bool {
         match &self.data {
             Data::Whole { .. } => true,
             Data::Stream(stream) => stream.can_replay(),
-            Data::Summed(_) => false,
+            Data::Gone => false,
         }
     }
 
@@ -78,13 +95,27 @@ impl<'a> Input<'a> {
                 *given = !*given;
                 Ok(given.then(|| design.clone()))
             }
-            Data::Stream(stream) => stream.next().await,
-            Data::Summed(_) => unreachable!("moments cannot be replayed"),
+            Data::Stream(stream) => {
+                Ok(stream.next().await?.map(|design| design.with_responses(self.response..self.response + 1)))
+            }
+            Data::Gone => unreachable!("moments cannot be replayed"),
         }
     }
 
     pub fn clusters(&self) -> Clusters {
         self.clusters.clone()
+    }
+
+    /// One pass, which counts the clusters if it is the first. Returns the rows of chunks that had no weight at all.
+    pub async fn each(&mut self, mut visit: impl AsyncFnMut(&Design<'a>) -> Result<()>) -> Result<u64> {
+        let counted = std::mem::replace(&mut self.counted, true);
+        while let Some(design) = self.next().await? {
+            if !counted {
+                self.clusters.count(&design);
+            }
+            visit(&design).await?;
+        }
+        Ok(if let Data::Stream(stream) = &self.data { stream.weightless } else { 0 })
     }
 
     /// The moments of all the rows, and their first sweep.
@@ -94,40 +125,29 @@ impl<'a> Input<'a> {
         options: &Options,
         arithmetic: Arithmetic,
     ) -> Result<Summed> {
-        let counted = std::mem::replace(&mut self.counted, true);
-        let mut count = |design: &Design| {
-            if !counted {
+        if let Some(summed) = self.ready.take() {
+            return Ok(summed);
+        }
+        if let Data::Whole { design, framing, .. } = &mut self.data
+            && options.ridge == 0.0
+        {
+            if !std::mem::replace(&mut self.counted, true) {
                 self.clusters.count(design);
             }
-        };
+            return framing.gather(backend, design, &options.names, arithmetic, true).await;
+        }
         let mut total = None;
-        let pooled = match &mut self.data {
-            Data::Whole { design, framing, .. } => {
-                count(design);
-                return framing.gather(backend, design, &options.names, arithmetic, true).await;
-            }
-            Data::Stream(stream) => {
-                while let Some(design) = stream.next().await? {
-                    count(&design);
-                    pool(&mut total, backend, &design, &options.names, arithmetic).await?;
-                }
-                let pooled = total.as_mut().ok_or(Error::SourceChanged)?;
-                pooled.tally.zero_weights += stream.weightless;
-                &*pooled
-            }
-            Data::Summed(pooled) => *pooled,
-        };
-        enough_rows(pooled.tally.rows, self.shape.columns + usize::from(pooled.tally.intercept))?;
-        let moments = pooled.moments(arithmetic);
-        let sums = backend.hold(&pooled.sums, arithmetic.wide).await?;
-        let swept = Some(backend.sweep(&sums, &moments.pivots()).await?);
-        Ok(Summed { moments, sums, swept })
+        let weightless =
+            self.each(async |design| pool(&mut total, backend, design, &options.names, arithmetic).await).await?;
+        let mut pooled = total.ok_or(Error::SourceChanged)?;
+        pooled.tally.zero_weights += weightless;
+        swept(backend, &pooled, options, arithmetic).await
     }
 
     /// Moves the next attempt's shift to the true means. False if that would gain nothing, as in pooled moments.
     pub fn recentre(&mut self, moments: &Moments) -> bool {
         match &mut self.data {
-            Data::Whole { design, framing, .. } => framing.recentre(moments, design),
+            Data::Whole { design, framing, .. } if moments.penalties.is_empty() => framing.recentre(moments, design),
             _ => false,
         }
     }

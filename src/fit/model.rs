@@ -39,7 +39,7 @@ impl Fit {
         let (moments, names) = (&self.system().moments, &self.inverse().record.options.names);
         let (slots, entry) = (moments.slots(), self.framed_covariance()?);
         let mut covariance = Symmetric::zeros(slots, moments.arithmetic.product == Number::F64x2);
-        for i in (0..slots).filter(|_| self.df_resid() > 0) {
+        for i in (0..slots).filter(|_| self.has_inference()) {
             (i..slots).for_each(|j| covariance.set(i, j, entry(i, j)));
         }
         Ok(Model(Parts {
@@ -50,7 +50,7 @@ impl Fit {
             coefficients: self.beta.iter().map(|value| [value.hi, value.lo]).collect(),
             covariance: std::mem::take(&mut covariance.hi),
             covariance_low: std::mem::take(&mut covariance.lo),
-            sigma: self.sigma(),
+            sigma: self.sigma().filter(|_| self.has_inference()),
             df: self.df_inference(),
         }))
     }
@@ -60,6 +60,11 @@ impl Model {
     /// The name of each column of X.
     pub fn names(&self) -> &[String] {
         &self.0.names
+    }
+
+    /// How many standard errors an interval at a `level` such as 0.95 reaches to each side. None with no degrees of freedom.
+    pub fn critical_value(&self, level: f64) -> Result<Option<f64>> {
+        crate::stats::t_critical(level, self.0.df)
     }
 }
 

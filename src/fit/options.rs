@@ -1,10 +1,15 @@
 //! What a caller can choose about a fit.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
 
-use crate::error::check_count;
+use futures_lite::future;
+
+use super::names::Names;
 use crate::kernel::{Number, Variant};
-use crate::moments::{ONES, X, Y};
+use crate::matrix::Shape;
 use crate::{Error, Result};
 
 /// The arithmetic to work in.
@@ -92,10 +97,12 @@ pub struct Options {
     pub(crate) intercept: bool,
     pub(crate) precision: Precision,
     pub(crate) covariance: Covariance,
+    pub(crate) ridge: f64,
     pub(crate) names: Names,
     pub(crate) pins: Vec<&'static Variant>,
     pub(crate) chunk_rows: usize,
     pub(crate) profile: bool,
+    pub(crate) interrupt: Option<Arc<AtomicBool>>,
 }
 
 impl Default for Options {
@@ -104,10 +111,12 @@ impl Default for Options {
             intercept: true,
             precision: Precision::Auto,
             covariance: Covariance::Classical,
-            names: Names(None),
+            ridge: 0.0,
+            names: Names::default(),
             pins: Vec::new(),
             chunk_rows: usize::MAX,
             profile: false,
+            interrupt: None,
         }
     }
 }
@@ -134,10 +143,20 @@ impl Options {
         self
     }
 
+    /// Minimises RSS + λ‖β‖², in the data's own units and with the intercept unpenalised. Zero is least squares.
+    ///
+    /// X may then have collinear columns, and more columns than rows. The estimates are biased, so they get no
+    /// standard errors or tests, and a robust covariance is refused.
+    #[must_use]
+    pub fn ridge(mut self, lambda: f64) -> Self {
+        self.ridge = lambda;
+        self
+    }
+
     /// A name for each column of X, used in terms, warnings and errors. The default is `x1`, `x2`, ….
     #[must_use]
     pub fn names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.names = Names(Some(names.into_iter().map(Into::into).collect()));
+        self.names = Names::new(names.into_iter().map(Into::into));
         self
     }
 
@@ -165,41 +184,47 @@ impl Options {
         self.profile = profile;
         self
     }
-}
 
-/// The names of X's columns, if the caller gave any.
-#[derive(Clone, Debug)]
-pub struct Names(Option<Arc<[String]>>);
-
-impl Names {
-    /// For a design whose only column is the response.
-    pub fn of_response() -> Self {
-        Self(Some(["y".to_owned()].into()))
+    /// A flag that another thread or a signal handler can set, to end the work at its next step with [`Error::Interrupted`].
+    #[must_use]
+    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.interrupt = Some(flag);
+        self
     }
 
-    /// Empty if there are none.
-    pub fn given(&self) -> &[String] {
-        self.0.as_deref().unwrap_or_default()
+    pub(crate) async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let (mut work, is_set) = (pin!(work), |flag: &Arc<AtomicBool>| flag.load(Ordering::Relaxed));
+        future::poll_fn(|context| match self.interrupt.as_ref().is_some_and(is_set) {
+            true => Poll::Ready(Err(Error::Interrupted)),
+            false => work.as_mut().poll(context),
+        })
+        .await
     }
 
-    /// Whichever has any, provided that they agree.
-    pub fn common(a: &Self, b: &Self) -> Result<Self> {
-        match (&a.0, &b.0) {
-            (Some(a), Some(b)) if a != b => Err(Error::Mismatch { what: "columns' names" }),
-            (a, b) => Ok(Self(a.clone().or(b.clone()))),
+    pub(crate) fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        future::block_on(self.unless_interrupted(work))
+    }
+
+    /// Whether they go with one another, and with rows of this shape.
+    pub(crate) fn check(&self, shape: Shape) -> Result<()> {
+        self.names.check(shape.columns)?;
+        if (self.covariance == Covariance::Cluster) != (shape.clusters > 0) {
+            return Err(Error::Clusters { reason: "`Covariance::Cluster` and `Rows::cluster` must be used together" });
+        }
+        match self.ridge {
+            0.0 => Ok(()),
+            lambda if !(lambda > 0.0 && lambda.is_finite()) => {
+                Err(Error::Ridge { reason: "λ must be finite and not negative" })
+            }
+            _ if self.covariance != Covariance::Classical => {
+                Err(Error::Ridge { reason: "it has no standard errors to make robust" })
+            }
+            _ => Ok(()),
         }
     }
 
-    pub fn check(&self, columns: usize) -> Result<()> {
-        self.0.as_ref().map_or(Ok(()), |names| check_count("the number of names", columns, names.len()))
-    }
-
-    pub fn of(&self, slot: usize) -> String {
-        match (slot, &self.0) {
-            (ONES, _) => "Intercept".to_owned(),
-            (Y, _) => "y".to_owned(),
-            (_, Some(names)) => names[slot - X].clone(),
-            (_, None) => format!("x{}", slot - X + 1),
-        }
+    /// The fewest rows that determine a fit on so many columns.
+    pub(crate) fn least_rows(&self, columns: usize) -> usize {
+        if self.ridge > 0.0 { 1 } else { columns + usize::from(self.intercept) }
     }
 }

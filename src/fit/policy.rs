@@ -9,6 +9,7 @@ use super::{Covariance, Options, Precision, rank};
 use crate::kernel::Number;
 use crate::matrix::Shape;
 use crate::moments::Arithmetic;
+use crate::stage::Standard;
 use crate::{Error, Result};
 
 /// Up to this n·k², the widest arithmetic costs nothing that anyone would notice.
@@ -46,18 +47,45 @@ pub async fn start(
     Err(Error::Precision { precision: precision.name(), device: backend.device().name })
 }
 
-async fn wider(
+/// The arithmetic of a fit's first attempt.
+pub async fn first(backend: &mut Backend<'_>, shape: Shape, asked: Precision, can_replay: bool) -> Result<Arithmetic> {
+    let cheapest = match shape.number() {
+        _ if !can_replay => Precision::Extended,
+        // Framing sparse rows takes longer than summing them in either precision.
+        Number::F32 if shape.row_entries.is_none() => Precision::Single,
+        _ => Precision::Double,
+    };
+    start(backend, shape, asked, cheapest).await
+}
+
+pub async fn wider(
     backend: &mut Backend<'_>,
-    input: &mut Input<'_>,
-    options: &Options,
+    shape: Shape,
+    asked: Precision,
     than: Arithmetic,
 ) -> Result<Option<Arithmetic>> {
     match Precision::of(than.product) {
-        _ if options.precision != Precision::Auto || !input.can_replay() => Ok(None),
-        Precision::Single => backend.arithmetic(Precision::Double, input.shape).await,
-        Precision::Double => backend.arithmetic(Precision::Extended, input.shape).await,
+        _ if asked != Precision::Auto => Ok(None),
+        Precision::Single => backend.arithmetic(Precision::Double, shape).await,
+        Precision::Double => backend.arithmetic(Precision::Extended, shape).await,
         _ => Ok(None),
     }
+}
+
+/// The digits that a fit refines or widens to.
+pub fn aim_of(asked: Precision, shape: Shape) -> f64 {
+    match asked {
+        Precision::Auto => aim(shape.number()),
+        Precision::Single => aim(Number::F32),
+        _ => aim(Number::F64),
+    }
+}
+
+/// Whether a result that had no second pass would gain nothing from one.
+pub fn meets(system: &System, solution: &Solution, Standard { aim, can_judge }: Standard) -> bool {
+    let has_dependence = || rank::judged(&system.moments, &system.swept).next().is_some() || system.spans_constant();
+    let digits = system.digits().min(solution.digits(system)).min(solution.rss_digits());
+    digits >= aim && (can_judge || !has_dependence())
 }
 
 pub async fn solve(
@@ -65,19 +93,16 @@ pub async fn solve(
     input: &mut Input<'_>,
     options: &Options,
 ) -> Result<(System, Solution, Option<Sandwich>)> {
-    let cheapest = match input.shape.number() {
-        _ if !input.can_replay() => Precision::Extended,
-        // Framing sparse rows takes longer than summing them in either precision.
-        Number::F32 if input.shape.row_entries.is_none() => Precision::Single,
-        _ => Precision::Double,
+    let (shape, can_replay, aim) = (input.shape, input.can_replay(), aim_of(options.precision, input.shape));
+    let mut arithmetic = match input.arithmetic() {
+        Some(arithmetic) => arithmetic,
+        None => first(backend, shape, options.precision, can_replay).await?,
     };
-    let mut arithmetic = start(backend, input.shape, input.precision().unwrap_or(options.precision), cheapest).await?;
+    let wider = async |backend: &mut Backend<'_>, than: Arithmetic| match can_replay {
+        true => wider(backend, shape, options.precision, than).await,
+        false => Ok(None),
+    };
     loop {
-        let aim = match options.precision {
-            Precision::Auto => aim(input.shape.number()),
-            Precision::Single => aim(Number::F32),
-            _ => aim(Number::F64),
-        };
         let Summed { moments, sums, swept } = input.gather(backend, options, arithmetic).await?;
         let swept = swept.expect("a sweep was asked for");
         arithmetic = moments.arithmetic;
@@ -88,7 +113,7 @@ pub async fn solve(
                 continue;
             }
             if rank::too_coarse_to_judge(&moments)
-                && let Some(next) = wider(backend, input, options, arithmetic).await?
+                && let Some(next) = wider(backend, arithmetic).await?
             {
                 arithmetic = next;
                 continue;
@@ -103,7 +128,7 @@ pub async fn solve(
             if input.recentre(&system.moments) {
                 continue;
             }
-            if let Some(next) = wider(backend, input, options, arithmetic).await? {
+            if let Some(next) = wider(backend, arithmetic).await? {
                 arithmetic = next;
                 continue;
             }
@@ -119,7 +144,7 @@ pub async fn solve(
         };
         solution.refine(backend, input, &system, refined_to).await?;
         if solution.digits(&system).min(solution.rss_digits()) < aim
-            && let Some(next) = wider(backend, input, options, arithmetic).await?
+            && let Some(next) = wider(backend, arithmetic).await?
         {
             arithmetic = next;
             continue;
@@ -132,7 +157,7 @@ pub async fn solve(
             if input.recentre(&system.moments) {
                 continue;
             }
-            if let Some(next) = wider(backend, input, options, arithmetic).await? {
+            if let Some(next) = wider(backend, arithmetic).await? {
                 arithmetic = next;
                 continue;
             }

@@ -2,11 +2,9 @@
 
 use std::fmt;
 
-use futures_lite::future::block_on;
-
 use super::Inverse;
 use super::backend::host_data;
-use super::options::Names;
+use super::names::Names;
 use crate::error::check_count;
 use crate::kernel::KernelRun;
 use crate::matrix::{Design, Matrix};
@@ -57,7 +55,7 @@ impl Inverse {
             number: system.moments.arithmetic.product,
             entry: &|input, output| b.weight(input, output),
         };
-        block_on(async {
+        self.record.options.block_on(async {
             let mut backend = self.record.backend();
             backend.exact_ranges(&design, &self.record.options.names).await?;
             let stored = match (backend.gpu(), SparseRows::of(&design, &frame)) {
@@ -79,7 +77,7 @@ impl Projection {
         let (system, record) = (&*self.inverse.system, &self.inverse.record);
         check_count("the number of rows of y", self.rows, y.rows())?;
         let design = Design::new(y, y, system.moments.tally.intercept)?;
-        block_on(async {
+        record.options.block_on(async {
             let mut backend = record.backend();
             let ranges = backend.exact_ranges(&design, &Names::of_response()).await?;
             let frame = Frame::from_ranges(&ranges, design.intercept, design.number());
@@ -116,7 +114,11 @@ impl Projection {
             }
         };
         match &self.stored {
-            Stored::Gpu(stored) => block_on(self.inverse.record.backend().stages().read_projection(stored, each))?,
+            Stored::Gpu(stored) => self
+                .inverse
+                .record
+                .options
+                .block_on(self.inverse.record.backend().stages().read_projection(stored, each))?,
             Stored::Cpu(stored) => stored.read(each),
         }
         Ok(entries)

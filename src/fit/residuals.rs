@@ -1,7 +1,5 @@
 //! The fused projection, in which C is never stored: fitted values, residuals and leverage.
 
-use futures_lite::future::block_on;
-
 use super::{Fit, Inverse};
 use crate::kernel::KernelRun;
 use crate::matrix::Matrix;
@@ -38,7 +36,7 @@ impl Fit {
         let number = moments.arithmetic.wide;
         let beta: Vec<Wide> = self.beta.iter().map(|&value| rounded(value, number)).collect();
         let line = Line { frame: &moments.frame, number, beta: &beta, mean_y: Wide::ZERO };
-        block_on(async {
+        inverse.record.options.block_on(async {
             let mut backend = inverse.record.backend();
             let pass = backend.residuals(&design, &line, true).await?;
             let (scale, centre) = (moments.frame.scales[Y], Wide::from(moments.frame.centres[Y]));
@@ -61,7 +59,7 @@ impl Inverse {
         let b = self.entries()?;
         let weights =
             Weights { frame: &frame, number: system.moments.arithmetic.product, entry: &|i, j| b.inverse(i, j) };
-        block_on(async {
+        self.record.options.block_on(async {
             let mut backend = self.record.backend();
             let mut values = backend.leverage(&design, &weights).await?;
             values.iter_mut().for_each(|value| *value *= system.moments.tally.weight_scale);

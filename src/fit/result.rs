@@ -39,6 +39,7 @@ impl Fit {
         let tss = if centred { solution.tss } else { system.moments.squares[Y] };
         let df_resid = tally.rows.saturating_sub(system.kept().count() as u64);
 
+        let is_ridge = options.ridge > 0.0;
         let (mut coefficients, mut std_errors, mut negative) = (Vec::new(), Vec::new(), Vec::new());
         for slot in system.terms() {
             let in_units = |framed: f64| {
@@ -51,7 +52,7 @@ impl Fit {
             };
             let kept = system.swept.kept[slot];
             coefficients.push(if kept { in_units(solution.estimate(system, slot).0)? } else { 0.0 });
-            let variance = (kept && df_resid > 0).then(|| match &sandwich {
+            let variance = (kept && df_resid > 0 && !is_ridge).then(|| match &sandwich {
                 Some(sandwich) => sandwich.variances[slot],
                 None => rss.hi / df_resid as f64 * system.variances[slot],
             });
@@ -76,10 +77,16 @@ impl Fit {
         }
         let std_error_digits =
             tenths(sandwich.as_ref().map_or(system.digits(), |found| found.digits).min(solution.rss_digits()));
-        if df_resid == 0 {
+        if df_resid == 0 && !is_ridge {
             warnings.push(Warning::Saturated);
         } else if tss.hi <= 0.0 {
             warnings.push(Warning::ConstantResponse);
+        } else if is_ridge {
+            // It has no standard errors, but σ and R² have their digits.
+            warnings.extend(
+                (solution.rss_digits() < LEAST_DIGITS)
+                    .then_some(Warning::FewResidualDigits { digits: tenths(solution.rss_digits()) }),
+            );
         } else if solution.within_input_rounding() {
             warnings.push(Warning::ExactFit);
         } else if std_error_digits < aim {
@@ -140,6 +147,25 @@ impl Fit {
         self.n_obs().saturating_sub(self.rank() as u64)
     }
 
+    /// The trace of the hat matrix: the rank, or less under a [ridge](crate::Options::ridge).
+    pub fn df_effective(&self) -> f64 {
+        let (system, penalties) = (self.system(), &self.system().moments.penalties);
+        system
+            .kept()
+            .map(|slot| 1.0 - penalties.get(slot).map_or(0.0, |penalty| penalty * system.variances[slot]))
+            .sum()
+    }
+
+    /// The divisor of σ².
+    fn df_left(&self) -> f64 {
+        (self.n_obs() as f64 - self.df_effective()).max(0.0)
+    }
+
+    /// Whether there are standard errors, and so a covariance.
+    pub(super) fn has_inference(&self) -> bool {
+        self.df_resid() > 0 && self.system().moments.penalties.is_empty()
+    }
+
     /// Whether the model has an intercept or its columns span a constant. If not, R² and F are uncentred.
     pub fn has_constant(&self) -> bool {
         self.centred
@@ -157,15 +183,13 @@ impl Fit {
     /// R² adjusted for the degrees of freedom.
     pub fn adj_r_squared(&self) -> Option<f64> {
         let df_total = (self.n_obs() - u64::from(self.centred)) as f64;
-        finite(1.0 - (1.0 - self.r_squared()?) * df_total / self.df_resid() as f64)
+        finite(1.0 - (1.0 - self.r_squared()?) * df_total / self.df_left())
     }
 
     /// The residual standard error.
     pub fn sigma(&self) -> Option<f64> {
         let moments = &self.system().moments;
-        finite(
-            (self.rss.hi / self.df_resid() as f64).sqrt() / moments.tally.weight_scale.sqrt() / moments.frame.scales[Y],
-        )
+        finite((self.rss.hi / self.df_left()).sqrt() / moments.tally.weight_scale.sqrt() / moments.frame.scales[Y])
     }
 
     /// A cautious estimate of the correct significant digits of the worst coefficient,

@@ -11,7 +11,7 @@ use crate::moments::{Arithmetic, Line, ONES, Rounding, Wide, X, Y, input_roundin
 const MOST_PASSES: usize = 8;
 
 /// In the frame's units, by slot.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Solution {
     /// For the shifted columns.
     pub beta: Vec<Wide>,
@@ -37,15 +37,18 @@ impl Solution {
         let size = system.norms(&with_response(&beta));
         let raw = |slot: usize| moments.diagonal(slot) + moments.mass().hi * moments.frame.centres[slot].powi(2);
         let from_x: f64 = (X..beta.len()).map(|slot| beta[slot].hi.powi(2) * raw(slot)).sum();
+        let errors: Vec<f64> = system.rows.iter().map(|row| row.error(size, moments.rounding)).collect();
+        let penalty: Wide = pull(system, &beta).zip(&beta).map(|(pull, &beta)| pull * beta).sum();
+        let is_saturated = moments.penalties.is_empty() && system.kept().count() as u64 >= moments.tally.rows;
         Self {
-            errors: system.rows.iter().map(|row| row.error(size, moments.rounding)).collect(),
-            rss: system.swept.outline.diagonal[Y],
-            rss_error: size.error(size, moments.rounding),
+            rss: system.swept.outline.diagonal[Y] - penalty,
+            rss_error: size.error(size, moments.rounding) + ridge_error(system, &beta, &errors),
+            errors,
             tss: moments.centred(Y),
             input_rss: input_rounding(moments.tally.y_stored).powi(2) * raw(Y)
                 + input_rounding(moments.tally.stored).powi(2) * from_x,
             refined: false,
-            exact: moments.diagonal(Y) == 0.0 || system.kept().count() as u64 >= moments.tally.rows,
+            exact: moments.diagonal(Y) == 0.0 || is_saturated,
             beta,
         }
     }
@@ -84,9 +87,11 @@ impl Solution {
         let start: Vec<Wide> = self.beta.iter().map(|&value| rounded(value, number)).collect();
         let line = Line { frame: &moments.frame, number, beta: &start, mean_y: rounded(system.mean_y(), number) };
         let pass = input.residuals(backend, &line, moments).await?;
-        let step = system.solve(backend, &pass.sums).await?;
+        let gradient: Vec<Wide> = pass.sums.iter().zip(pull(system, &start)).map(|(&sum, pull)| sum - pull).collect();
+        let step = system.solve(backend, &gradient).await?;
         self.beta = start.iter().zip(&step).map(|(&start, &step)| start + step).collect();
-        self.rss = pass.sums[Y] - step.iter().zip(&pass.sums).map(|(&step, &sum)| step * sum).sum();
+        let slopes = pass.sums.iter().zip(pull(system, &self.beta)).map(|(&sum, pull)| sum + pull);
+        self.rss = pass.sums[Y] - step.iter().zip(slopes).map(|(&step, slope)| step * slope).sum();
 
         let own = Rounding::new(Arithmetic::uniform(number), pass.chain, 1, start.len()).tied;
         let [sum, squares] = pass.centred;
@@ -101,7 +106,8 @@ impl Solution {
             row.error(step, moments.rounding) + system.variances[slot].sqrt() * blur + row.euclidean * own * length
         };
         self.errors = (0..start.len()).map(error).collect();
-        let from_step = step.error(step, moments.rounding) + own * length * length;
+        let from_step =
+            step.error(step, moments.rounding) + own * length * length + ridge_error(system, &self.beta, &self.errors);
         self.rss_error = from_step + blur * (2.0 * self.rss.hi.max(0.0).sqrt() + blur);
         self.refined = true;
         self.exact |= self.rss.hi <= self.rss_error && (self.within_input_rounding() || from_step <= blur * blur);
@@ -142,6 +148,23 @@ impl Solution {
     pub fn digits(&self, system: &System) -> f64 {
         system.kept().map(|slot| digits(self.errors[slot], self.estimate(system, slot).1)).fold(15.0, f64::min)
     }
+}
+
+/// By slot: what a ridge takes from ZᵀWe at these coefficients.
+fn pull<'a>(system: &'a System, beta: &'a [Wide]) -> impl Iterator<Item = Wide> + 'a {
+    let penalties = &system.moments.penalties;
+    beta.iter()
+        .enumerate()
+        .map(|(slot, &beta)| penalties.get(slot).map_or(Wide::ZERO, |&penalty| beta * penalty.into()))
+}
+
+/// A ridge's RSS is not at its minimum, so the coefficients' errors move it.
+fn ridge_error(system: &System, beta: &[Wide], errors: &[f64]) -> f64 {
+    pull(system, beta)
+        .zip(errors)
+        .filter(|(pull, _)| pull.hi != 0.0)
+        .map(|(pull, error)| 2.0 * pull.hi.abs() * error)
+        .sum()
 }
 
 /// (β, −1): the combination of the columns that gives minus the residuals.

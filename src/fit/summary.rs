@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Covariance, DeviceInfo, Fit, robust};
-use crate::moments::X;
+use crate::moments::{X, Y};
 use crate::{Result, stats};
 
 /// One estimated coefficient and its inference.
@@ -35,7 +35,7 @@ pub struct Term {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the methods of `Fit` document them")]
 pub struct Summary {
-    /// The table's heading: `y`, for the caller to change.
+    /// The table's heading: `y`, or `y1`, `y2`, … among several, for the caller to change.
     pub response: String,
     pub terms: Vec<Term>,
     /// The level of the intervals.
@@ -49,6 +49,9 @@ pub struct Summary {
     pub df_model: u64,
     pub df_resid: u64,
     pub df_inference: u64,
+    pub df_effective: f64,
+    /// λ, or zero for least squares.
+    pub ridge: f64,
     pub r_squared: Option<f64>,
     pub adj_r_squared: Option<f64>,
     pub r_squared_centred: bool,
@@ -95,7 +98,7 @@ impl Fit {
     pub fn summary(&self, level: f64) -> Result<Summary> {
         let (tally, options, f_test) = (self.system().moments.tally, &self.inverse().record.options, self.f_test());
         Ok(Summary {
-            response: "y".to_owned(),
+            response: options.names.of(Y),
             terms: self.terms_at(level)?,
             level,
             aliased: self.aliased().into_iter().map(|column| options.names.of(X + column)).collect(),
@@ -105,6 +108,8 @@ impl Fit {
             df_model: self.df_model() as u64,
             df_resid: self.df_resid(),
             df_inference: self.df_inference(),
+            df_effective: self.df_effective(),
+            ridge: options.ridge,
             r_squared: self.r_squared(),
             adj_r_squared: self.adj_r_squared(),
             r_squared_centred: self.has_constant(),

@@ -61,6 +61,7 @@ impl Summary {
     fn std_errors(&self) -> String {
         let clusters: Vec<String> = self.n_clusters.iter().map(u64::to_string).collect();
         match (self.covariance.as_str(), self.lags) {
+            _ if self.ridge > 0.0 => "none, since a ridge's estimates are biased".to_owned(),
             (_, Some(lags)) => format!("Newey-West with {lags} lag{}", if lags == 1 { "" } else { "s" }),
             ("cluster", _) => format!("clustered, in {} clusters", clusters.join(" and ")),
             ("classical", _) => "classical".to_owned(),
@@ -85,16 +86,19 @@ impl fmt::Display for Summary {
                 if self.weighted { " or zero weights" } else { "" }
             )?;
         }
+        let mut df_resid = df_resid.to_string();
+        if self.ridge > 0.0 {
+            write!(f, "\nRidge: λ = {}, with {:.2} effective parameters", self.ridge, self.df_effective)?;
+            df_resid = format!("{:.2}", *n_obs as f64 - self.df_effective);
+        }
         writeln!(f, "\nStandard errors: {}", self.std_errors())?;
         writeln!(f, "Residual standard error: {} on {df_resid} degrees of freedom", figure(self.sigma, 4))?;
         let label = if self.r_squared_centred { "R²" } else { "Uncentred R²" };
         writeln!(f, "{label}: {}, adjusted: {}", figure(self.r_squared, 4), figure(self.adj_r_squared, 4))?;
-        writeln!(
-            f,
-            "F({df_model}, {df_inference}): {}, p: {}",
-            figure(self.f_statistic, 4),
-            probability(self.f_p_value)
-        )?;
+        if self.ridge == 0.0 {
+            let (statistic, p) = (figure(self.f_statistic, 4), probability(self.f_p_value));
+            writeln!(f, "F({df_model}, {df_inference}): {statistic}, p: {p}")?;
+        }
         writeln!(
             f,
             "Log-likelihood: {}, AIC: {}, BIC: {}",

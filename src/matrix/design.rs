@@ -11,7 +11,9 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct Design<'a> {
     pub x: Matrix<'a>,
+    /// One column of `responses`.
     pub y: Matrix<'a>,
+    responses: Matrix<'a>,
     pub intercept: bool,
     pub weights: Option<Weighting<'a>>,
     /// Each dimension's labels, and where these rows start in them.
@@ -22,6 +24,11 @@ pub struct Design<'a> {
 
 impl<'a> Design<'a> {
     pub fn new(x: &Matrix<'a>, y: &Matrix<'a>, intercept: bool) -> Result<Self> {
+        check_count("the number of columns of y", 1, y.columns())?;
+        Self::of_responses(x, y, intercept)
+    }
+
+    fn of_responses(x: &Matrix<'a>, y: &Matrix<'a>, intercept: bool) -> Result<Self> {
         let (rows, columns) = (x.rows() as u64, x.columns());
         if rows == 0 || columns == 0 {
             return Err(Error::Empty { rows, columns });
@@ -29,7 +36,7 @@ impl<'a> Design<'a> {
         if columns > MAX_COLUMNS {
             return Err(Error::TooManyColumns { columns, limit: MAX_COLUMNS });
         }
-        check_count("the number of columns of y", 1, y.columns())?;
+        check_count("the number of columns of y", y.columns().max(1), y.columns())?;
         check_count("the number of rows of y", x.rows(), y.rows())?;
         if y.is_sparse() {
             return Err(Error::Sparse { problem: "only X may be one, and y is".to_owned() });
@@ -51,12 +58,15 @@ impl<'a> Design<'a> {
         {
             return Err(Error::Buffer { reason: "it lacks STORAGE usage" });
         }
-        Ok(Self { x: x.clone(), y: y.clone(), intercept, weights: None, clusters: Vec::new(), first_row: 0 })
+        let (x, y, responses) = (x.clone(), y.some_columns(0..1), y.clone());
+        Ok(Self { x, y, responses, intercept, weights: None, clusters: Vec::new(), first_row: 0 })
     }
 
-    pub fn of(rows: &Rows<'a>, intercept: bool, first_row: u64) -> Result<Self> {
-        let design = Self::new(&rows.x, &rows.y, intercept)?;
+    /// Checks every shape and no value. The design is of X and y alone, and the shape of all that there is.
+    pub fn outline(rows: &Rows<'a>, intercept: bool) -> Result<(Self, Shape)> {
+        let design = Self::of_responses(&rows.x, &rows.y, intercept)?;
         if let Some(weights) = &rows.weights {
+            weights.host().ok_or(Error::Buffer { reason: "weights must be dense and in host memory" })?;
             check_count("the number of columns of the weights", 1, weights.columns())?;
             check_count("the number of weights", design.rows(), weights.rows())?;
         }
@@ -66,9 +76,23 @@ impl<'a> Design<'a> {
         rows.clusters
             .iter()
             .try_for_each(|labels| check_count("the number of cluster labels", design.rows(), labels.len()))?;
+        let shape = Shape { weighted: rows.weights.is_some(), clusters: rows.clusters.len(), ..design.shape() };
+        Ok((design, shape))
+    }
+
+    /// y may have several columns, of which the first is the response.
+    pub fn of(rows: &Rows<'a>, intercept: bool, first_row: u64) -> Result<Self> {
+        let (design, _) = Self::outline(rows, intercept)?;
         let weights = rows.weights.as_ref().map(|weights| Weighting::new(weights, first_row)).transpose()?;
         let clusters = rows.clusters.iter().map(|labels| (labels.clone(), 0)).collect();
         Ok(Self { weights, clusters, first_row, ..design })
+    }
+
+    /// With the first of these columns of y as the response, and the others copied in after X's.
+    pub fn with_responses(&self, columns: std::ops::Range<usize>) -> Self {
+        let further = columns.start + 1..columns.end;
+        let x = if further.is_empty() { self.x.clone() } else { self.x.beside(&self.responses.some_columns(further)) };
+        Self { x, y: self.responses.some_columns(columns.start..columns.start + 1), ..self.clone() }
     }
 
     pub fn unweighted(&self) -> Self {
@@ -82,6 +106,7 @@ impl<'a> Design<'a> {
             Ok(Self {
                 x: self.x.part(rows.clone()),
                 y: self.y.part(rows.clone()),
+                responses: self.responses.part(rows.clone()),
                 intercept: self.intercept,
                 weights: self.weights.as_ref().map(|weights| weights.part(rows)).transpose()?,
                 clusters: self.clusters.iter().map(|(labels, first)| (labels.clone(), first + start)).collect(),
@@ -122,7 +147,8 @@ impl<'a> Design<'a> {
     pub fn shape(&self) -> Shape {
         let (resident, clusters) = (self.x.buffer().is_some(), self.clusters.len());
         let row_entries = self.x.census().map(|census| census.entries as f64 / self.rows() as f64);
-        Shape { resident, clusters, row_entries, ..Shape::of_sums(self.tally(), self.columns()) }
+        let responses = self.responses.columns();
+        Shape { resident, clusters, row_entries, responses, ..Shape::of_sums(self.tally(), self.columns()) }
     }
 
     /// For a stage that has no response. The first column stands in, or zeros if X is sparse, so that the same kernels serve.

@@ -1,7 +1,9 @@
 //! Dense and sparse views over the caller's data, checked on entry.
 
 mod builder;
+mod copies;
 mod design;
+mod groups;
 mod host;
 mod indices;
 mod lines;
@@ -14,6 +16,7 @@ mod weighting;
 
 pub(crate) use builder::Builder;
 pub(crate) use design::Design;
+pub use groups::Groups;
 pub(crate) use host::HostView;
 pub use indices::Indices;
 pub(crate) use lines::Lines;
@@ -161,6 +164,15 @@ impl<'a> Matrix<'a> {
             Pattern { first: pattern.first + rows.start, census, ..pattern.clone() }.into()
         });
         Self { values: self.values.clone(), layout: self.layout.part(rows, 0..self.columns()), pattern }
+    }
+
+    /// Some columns of a dense matrix.
+    pub(crate) fn some_columns(&self, columns: std::ops::Range<usize>) -> Self {
+        let mut layout = self.layout.part(0..self.rows(), columns);
+        if layout.columns == 1 {
+            layout.column_stride = 1;
+        }
+        Self { layout, ..self.clone() }
     }
 
     pub(crate) fn number(&self) -> Number {

@@ -1,6 +1,7 @@
 //! Observations: X and y, with their weights and clusters.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Matrix;
@@ -39,6 +40,28 @@ impl<'a> Rows<'a> {
     pub fn cluster(mut self, labels: impl Into<Cow<'a, [u64]>>) -> Self {
         self.clusters.push(Arc::new(labels.into()));
         self
+    }
+
+    /// The same weights and clusters, with another form of the same X and y.
+    pub(crate) fn with(&self, x: &Matrix<'a>, y: &Matrix<'a>) -> Self {
+        Self { x: x.clone(), y: y.clone(), ..self.clone() }
+    }
+
+    fn mapped(&self, matrix: impl Fn(&Matrix<'a>) -> Matrix<'a>, labels: impl Fn(&[u64]) -> Vec<u64>) -> Self {
+        let clusters = self.clusters.iter().map(|all| Arc::new(labels(all).into())).collect();
+        Self { x: matrix(&self.x), y: matrix(&self.y), weights: self.weights.as_ref().map(&matrix), clusters }
+    }
+
+    pub(super) fn part(&self, rows: Range<usize>) -> Self {
+        self.mapped(|matrix| matrix.part(rows.clone()), |labels| labels[rows.clone()].to_vec())
+    }
+
+    pub(super) fn take(&self, rows: &[usize]) -> Self {
+        self.mapped(|matrix| matrix.take(rows), |labels| rows.iter().map(|&row| labels[row]).collect())
+    }
+
+    pub(crate) fn is_on_device(&self) -> bool {
+        self.x.buffer().is_some()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -39,6 +39,7 @@ pub struct Shape {
     /// For a stream, only an estimate.
     pub rows: u64,
     pub columns: usize,
+    pub responses: usize,
     pub stored: Number,
     pub y_stored: Number,
     pub resident: bool,
@@ -55,6 +56,7 @@ impl Shape {
         Self {
             rows,
             columns,
+            responses: 1,
             stored,
             y_stored,
             resident: false,
@@ -69,9 +71,14 @@ impl Shape {
         self.stored.max(self.y_stored)
     }
 
+    pub fn check_one_response(self) -> Result<()> {
+        check_count("the number of columns of y", 1, self.responses)
+    }
+
     /// Whether rows of the other shape can join these.
     pub fn admits(self, other: Self) -> Result<()> {
         check_count("the number of columns of X", self.columns, other.columns)?;
+        check_count("the number of columns of y", self.responses, other.responses)?;
         let differences = [
             ((self.stored, self.y_stored) != (other.stored, other.y_stored), "number types"),
             (self.resident != other.resident, "place, on the device or on the host"),

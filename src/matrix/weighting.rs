@@ -24,7 +24,7 @@ pub struct Weighting<'a> {
 
 impl<'a> Weighting<'a> {
     pub fn new(values: &Matrix<'a>, first_row: u64) -> Result<Self> {
-        let view = values.host().ok_or(Error::Buffer { reason: "weights must be dense and in host memory" })?;
+        let view = values.host().expect("checked on entry");
         let pieces =
             || (0..values.rows().div_ceil(PIECE)).map(|index| index * PIECE..values.rows().min((index + 1) * PIECE));
         let each = |scan: &(dyn Fn(Range<usize>) -> Result<[f64; 3]> + Sync)| -> Result<Vec<[f64; 3]>> {

@@ -11,6 +11,7 @@ pub mod saved;
 mod sparse;
 mod symmetric;
 mod wide;
+pub mod words;
 
 pub use frame::{Frame, Range, unit_scale};
 pub use outline::{Outline, Products, Vectors};
@@ -46,12 +47,14 @@ pub struct Moments {
     pub tally: Tally,
     pub arithmetic: Arithmetic,
     pub rounding: Rounding,
+    /// By slot: what a ridge has added to the diagonal. Empty without one.
+    pub penalties: Vec<f64>,
 }
 
 impl Moments {
     pub fn new(tally: Tally, frame: Frame, arithmetic: Arithmetic, rounding: Rounding, outline: Outline) -> Self {
         let Outline { diagonal: squares, rows: [totals, _] } = outline;
-        Self { squares, totals, frame, tally, arithmetic, rounding }
+        Self { squares, totals, frame, tally, arithmetic, rounding, penalties: Vec::new() }
     }
 
     pub fn slots(&self) -> usize {
@@ -112,11 +115,15 @@ impl Pivots {
 
     /// The rule that sweeps every column not within rounding of the earlier ones.
     pub fn new(frame: &Frame, count: f64, intercept: bool, stored: Number, rounding: Rounding) -> Self {
+        Self { relative: Self::relative(rounding, stored), count, noise: Self::noise(frame, intercept, stored) }
+    }
+
+    pub fn noise(frame: &Frame, intercept: bool, stored: Number) -> Vec<f64> {
         let mut noise: Vec<f64> =
             frame.centres.iter().map(|centre| (centre * input_rounding(stored)).powi(2)).collect();
         noise[ONES] = if intercept { 0.0 } else { Self::BARRED };
         noise[Y] = Self::BARRED;
-        Self { relative: Self::relative(rounding, stored), count, noise }
+        noise
     }
 
     pub fn relative(rounding: Rounding, stored: Number) -> f64 {

@@ -1,7 +1,7 @@
 //! Moments that can be merged: ZᵀWZ of any number of chunks, on the host in two f64.
 
 use super::frame::unit_scale;
-use super::{Arithmetic, Frame, Moments, ONES, Outline, Rounding, Symmetric, Wide, Y};
+use super::{Arithmetic, Frame, Moments, ONES, Outline, Rounding, Symmetric, Wide, X, Y};
 use crate::kernel::Number;
 use crate::matrix::Tally;
 
@@ -38,6 +38,43 @@ impl Pooled {
         self.own_squares.iter_mut().zip(&other.own_squares).for_each(|(sum, more)| *sum += more);
         (self.frame, self.tally, self.chunks) = (frame, tally, self.chunks + other.chunks);
         (self.product, self.rounding) = (self.product.min(other.product), self.rounding.max(other.rounding));
+    }
+
+    /// The moments of one slot as the response on some others.
+    pub fn select(&self, response: usize, columns: impl IntoIterator<Item = usize>) -> Self {
+        let slots: Vec<usize> = [ONES, response].into_iter().chain(columns).collect();
+        let pick = |values: &[f64]| slots.iter().map(|&slot| values[slot]).collect();
+        let Frame { scales, centres, ties } = &self.frame;
+        Self {
+            sums: Symmetric::from_fn(slots.len(), true, |i, j| self.sums.get(slots[i], slots[j])),
+            frame: Frame { scales: pick(scales), centres: pick(centres), ties: pick(ties) },
+            own_squares: pick(&self.own_squares),
+            ..*self
+        }
+    }
+
+    /// Adds a ridge's λ to the diagonal of X's columns, and returns what that comes to in the frame.
+    pub fn penalise(&mut self, lambda: f64) -> Vec<f64> {
+        // A column that is tiny beside λ is scaled by λ, whose share of the diagonal could otherwise overflow.
+        let root = lambda.sqrt() * self.tally.weight_scale.sqrt();
+        let most = unit_scale(root / 65536.0, self.tally.stored.max(self.tally.y_stored));
+        let mut frame = self.frame.clone();
+        for slot in (X..self.sums.order).filter(|&slot| self.frame.scales[slot] > most) {
+            (frame.scales[slot], frame.centres[slot]) = (most, frame.centres[slot] * (most / frame.scales[slot]));
+        }
+        self.rebase(&frame, self.tally.weight_scale);
+        self.frame = frame;
+        let mut penalties = vec![0.0; self.sums.order];
+        for (slot, penalty) in penalties.iter_mut().enumerate().skip(X) {
+            let (scale, squares) = (self.frame.scales[slot], self.sums.get(slot, slot));
+            *penalty = lambda * scale * self.tally.weight_scale * scale;
+            // A column of zeros gets a zero either way, and its pivot must be within the range of f32.
+            if squares.hi > 0.0 || *penalty > 1e-30 {
+                self.sums.set(slot, slot, squares + (*penalty).into());
+                self.own_squares[slot] += *penalty;
+            }
+        }
+        penalties
     }
 
     /// A value z becomes ratio · z + shift, where both are exact.

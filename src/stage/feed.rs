@@ -86,8 +86,8 @@ impl<'a> Feed<'a> {
         layout.span() > self.reach() && layout.part(0..1, 0..layout.columns).span() > self.reach() / 2
     }
 
-    /// The rows in chunks of at most `most`, as equal as whole quads of rows allow.
-    pub fn chunks(&self, most: usize) -> Vec<Range<usize>> {
+    /// The most rows that one chunk can have.
+    pub fn most_rows(&self) -> usize {
         let (x, y, rows) = (self.design.x.layout, self.design.y.layout, self.design.rows());
         let within = |layout: Layout, reach: u128| {
             (reach.saturating_sub(layout.part(0..1, 0..layout.columns).span()) / layout.row_stride.max(1) as u128 + 1)
@@ -105,7 +105,12 @@ impl<'a> Feed<'a> {
         let factors =
             self.design.weights.as_ref().map_or(usize::MAX, |_| (copied as usize * self.value_bytes() as usize) / 16);
         // Row numbers stay far enough below 2³² for a kernel to step past the end.
-        let most = most.min(bound).min(factors).clamp(1, 1 << 30);
+        bound.min(factors).clamp(1, 1 << 30)
+    }
+
+    /// The rows in chunks of at most `most`, as equal as whole quads of rows allow.
+    pub fn chunks(&self, most: usize) -> Vec<Range<usize>> {
+        let (rows, most) = (self.design.rows(), most.clamp(1, self.most_rows()));
         let size = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(4).min(most);
         (0..rows).step_by(size).map(|start| start..rows.min(start + size)).collect()
     }
@@ -197,7 +202,7 @@ pub fn frame_position(slot: usize) -> usize {
 }
 
 /// Columns past k get a scale of zero, so they load as zero.
-fn encode_frame(frame: &Frame, real: Number) -> Vec<u8> {
+pub fn encode_frame(frame: &Frame, real: Number) -> Vec<u8> {
     let mut values = vec![0.0; 8 * packed::side(frame.scales.len() - X)];
     for slot in Y..frame.scales.len() {
         values[frame_position(slot)] = frame.scales[slot];

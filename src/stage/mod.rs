@@ -4,6 +4,7 @@
 mod alone;
 mod feed;
 mod gram;
+mod groups;
 mod invert;
 mod outline;
 mod packed;
@@ -16,6 +17,7 @@ mod staging;
 mod transfer;
 
 pub use gram::{Held, Sums};
+pub use groups::{GroupSweep, Lot, MOST_GROUP_COLUMNS, Member, Standard};
 pub use invert::Sweep;
 pub use project::StoredProjection;
 #[cfg(test)]
@@ -24,7 +26,7 @@ pub use self_test::within_bounds;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::gpu::{Batch, Gpu};
+use crate::gpu::{Batch, Gpu, Region};
 use crate::kernel::{self, Kernel, KernelRun, Need, Number, Tuning, Variant};
 use crate::moments::run_length;
 
@@ -77,6 +79,24 @@ impl<'g> Stages<'g> {
     pub fn prefers_paired(&self) -> bool {
         let pinned = |number| self.pins.iter().any(|pin| pin.number() == number);
         pinned(Number::F32x2) || (self.tuning.paired && !pinned(Number::F64))
+    }
+
+    /// `count` workgroups, in two dimensions if one cannot hold them. See `task_of` in templates/lib/prefix.wgsl.
+    fn folded(&self, count: usize) -> [usize; 3] {
+        let layers = count.div_ceil(self.gpu().facts.workgroups as usize).max(1);
+        [count.div_ceil(layers), layers, 1]
+    }
+
+    /// Workgroups of the variant for so many invocations.
+    fn enough(&self, variant: &Variant, invocations: usize) -> [usize; 3] {
+        self.folded(invocations.div_ceil(variant.workgroup_size() as usize))
+    }
+
+    /// Waits for the work so far, and reads these words.
+    async fn words<const N: usize>(&mut self, places: [(&Region, usize); N]) -> Result<[usize; N]> {
+        let regions = places.map(|(region, word)| region.part(4 * word as u64, 4));
+        let read = self.batch.read(&regions.each_ref()).await?;
+        Ok(std::array::from_fn(|index| bytemuck::pod_read_unaligned::<u32>(read.part(index)) as usize))
     }
 
     fn select(&self, kernel: Kernel, input: Number, number: Number, columns: usize) -> Result<&'static Variant> {

@@ -1,6 +1,7 @@
 //! Times the variants on the user's device, and keeps the winners.
 
 mod clock;
+mod groups;
 mod sparse;
 mod trial;
 
@@ -90,6 +91,8 @@ impl Engine {
         let timing = |variant, columns, time| Timing { variant, columns, time, chosen: is_chosen(gpu, variant) };
         let (sparse, variants): (Vec<_>, Vec<_>) =
             variants.into_iter().partition(|variant| variant.name().starts_with("sparse"));
+        let (of_groups, variants): (Vec<_>, Vec<_>) =
+            variants.into_iter().partition(|variant| variant.kernel == Kernel::GroupSums);
         let mut timings = Vec::new();
         for stored in [Number::F32, Number::F64] {
             let mut by_columns: BTreeMap<usize, Vec<&'static Variant>> = BTreeMap::new();
@@ -109,6 +112,11 @@ impl Engine {
             let trial = sparse::Trial::new(self, rivals[0], values)?;
             timings.extend(rivals.iter().map(|&variant| timing(variant, sparse::size(variant), trial.time(variant))));
         }
+        timings.extend(
+            of_groups
+                .into_iter()
+                .map(|variant| timing(variant, groups::COLUMNS, groups::time(self, variant, values / 4))),
+        );
         Ok(timings)
     }
 

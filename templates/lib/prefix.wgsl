@@ -1,4 +1,4 @@
-// Counting within and across workgroups, for the sparse products.
+// Counting within and across workgroups, for the sparse products and the groups.
 
 // No index has this value.
 const NONE = 0xffffffffu;

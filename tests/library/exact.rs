@@ -104,6 +104,18 @@ impl Exact {
         }
     }
 
+    /// For a problem too wide for exact arithmetic: the figures of a fit in extended precision.
+    pub fn like(fit: &Fit) -> Self {
+        Self {
+            coefficients: fit.coefficients().to_vec(),
+            std_errors: fit.std_errors().iter().flatten().copied().collect(),
+            gram: Vec::new(),
+            inverse: Vec::new(),
+            sigma: fit.sigma().unwrap(),
+            r_squared: fit.r_squared().unwrap(),
+        }
+    }
+
     /// Correct digits of the worst coefficient, against the larger of its size and its standard error.
     pub fn digits(&self, fit: &Fit) -> f64 {
         let terms = fit.terms();
@@ -148,5 +160,8 @@ pub fn worst(errors: impl IntoIterator<Item = f64>) -> f64 {
 /// Digits in which two fits agree.
 pub fn agreement(a: &Fit, b: &Fit) -> f64 {
     let each = a.coefficients().iter().zip(b.coefficients()).zip(a.std_errors());
-    worst(each.filter(|((a, b), _)| a != b).map(|((a, b), std_error)| (a - b).abs() / a.abs().max(std_error.unwrap_or(0.0))))
+    worst(
+        each.filter(|((a, b), _)| a != b)
+            .map(|((a, b), std_error)| (a - b).abs() / a.abs().max(std_error.unwrap_or(0.0))),
+    )
 }

@@ -8,6 +8,7 @@ mod exact;
 mod framing;
 mod inference;
 mod inputs;
+mod many;
 mod pending;
 mod policy;
 mod robust;

@@ -45,9 +45,10 @@ impl SparseX {
 
 #[derive(Default)]
 struct Chunk {
+    rows: usize,
     dense: Option<Matrix<'static>>,
     sparse: SparseX,
-    y: Vec<f64>,
+    y: Vec<Vec<f64>>,
     weights: Option<Vec<f64>>,
     clusters: Vec<Vec<u64>>,
 }
@@ -58,7 +59,9 @@ impl Chunk {
             true => self.sparse.extend(rows.len(), &encoding.entries(frame, rows.clone())?),
             false => self.dense = Some(encoding.x(frame, rows.clone())?),
         }
-        self.y.extend(&frame.y[rows.clone()]);
+        self.rows += rows.len();
+        self.y.resize(frame.y.len(), Vec::new());
+        self.y.iter_mut().zip(&frame.y).for_each(|(all, values)| all.extend(&values[rows.clone()]));
         frame.weights.iter().for_each(|weights| self.weights.get_or_insert_default().extend(&weights[rows.clone()]));
         self.clusters.resize(frame.clusters.len(), Vec::new());
         self.clusters.iter_mut().zip(&frame.clusters).for_each(|(all, labels)| all.extend(&labels[rows.clone()]));
@@ -67,16 +70,18 @@ impl Chunk {
 
     fn is_full(&self, columns: usize) -> bool {
         self.dense.is_some()
-            || self.sparse.indices.len() + self.y.len() >= (4 * columns * columns).clamp(1 << 19, 1 << 22)
+            || self.sparse.indices.len() + self.rows * self.y.len() >= (4 * columns * columns).clamp(1 << 19, 1 << 22)
     }
 
-    fn into_rows(self, encoding: &Encoding) -> Result<Rows<'static>> {
+    /// The same rows for each so many responses.
+    fn into_rows(self, encoding: &Encoding, together: usize) -> Result<Vec<Rows<'static>>> {
         let x = self.dense.map_or_else(|| self.sparse.into_matrix(encoding), Ok)?;
-        let mut rows = Rows::new(&x, &Matrix::vector(encoding.values(self.y)));
-        if let Some(weights) = self.weights {
-            rows = rows.weights(&Matrix::vector(weights));
-        }
-        Ok(self.clusters.into_iter().fold(rows, Rows::cluster))
+        let weights = self.weights.map(Matrix::vector);
+        let each = |y: &[Vec<f64>]| {
+            let rows = Rows::new(&x, &Matrix::column_major(encoding.values(y.concat()), self.rows, y.len())?);
+            Ok(self.clusters.iter().cloned().fold(weights.iter().fold(rows, Rows::weights), Rows::cluster))
+        };
+        self.y.chunks(together).map(each).collect()
     }
 }
 
@@ -87,6 +92,23 @@ impl Encoding {
         } else {
             values.into()
         }
+    }
+
+    /// All of one pass's rows for each response, and each row's group.
+    pub fn whole(&self, frames: impl Iterator<Item = Result<Frame>>) -> Result<(Vec<Rows<'static>>, Vec<u64>)> {
+        let (mut chunk, mut dense, mut groups) = (Chunk::default(), Vec::new(), Vec::new());
+        for frame in frames {
+            let frame = frame?;
+            for rows in self.cut(&frame) {
+                chunk.add(self, &frame, rows)?;
+                dense.extend(chunk.dense.take().map(|x| x.to_vec()).transpose()?.unwrap_or_default());
+            }
+            groups.extend(frame.groups);
+        }
+        if !self.is_sparse {
+            chunk.dense = Some(Matrix::row_major(self.values(dense), chunk.rows, self.names.len())?);
+        }
+        Ok((chunk.into_rows(self, 1)?, groups))
     }
 
     /// One pass's frames as chunks.
@@ -106,7 +128,7 @@ impl Encoding {
                     },
                 }
             }
-            (!chunk.y.is_empty()).then(|| chunk.into_rows(self)).transpose()
+            chunk.into_rows(self, usize::MAX).map(|mut rows| rows.pop())
         };
         std::iter::from_fn(move || next().transpose())
     }

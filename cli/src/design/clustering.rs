@@ -1,4 +1,4 @@
-//! Gives each label in a column of clusters a number, the same in every batch and every pass.
+//! Gives each label in a column of clusters or groups a number, the same in every batch and every pass.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -16,7 +16,14 @@ impl Clustering {
         Self { column: column.into(), known: Mutex::default() }
     }
 
-    /// For rows of which none is missing.
+    /// The label for each number so far.
+    pub fn names(&self) -> impl Fn(u64) -> String + use<> {
+        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let names: HashMap<u64, Box<str>> = known.iter().map(|(name, &number)| (number, name.clone())).collect();
+        move |number| names.get(&number).map_or_else(|| number.to_string(), ToString::to_string)
+    }
+
+    /// For the rows in which it is not missing.
     pub fn numbers(&self, labels: &Labels) -> Vec<u64> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let number = |name: &String| {
@@ -31,6 +38,7 @@ impl Clustering {
         labels
             .codes
             .iter()
+            .filter(|&&code| code != Labels::MISSING)
             .map(|&code| code.checked_sub(Labels::WHOLE).map_or_else(|| numbers[code as usize], u64::from))
             .collect()
     }

@@ -40,7 +40,7 @@ pub struct Encoding {
     pub(super) as_f32: bool,
     pub(super) is_sparse: bool,
     /// How many values are made for each row.
-    row_values: usize,
+    pub row_values: usize,
 }
 
 impl Encoding {
@@ -238,7 +238,8 @@ impl Encoding {
         Ok(Matrix::column_major(self.values(x), count, self.names.len())?)
     }
 
+    /// Of the first response.
     pub fn y(&self, frame: &Frame, rows: Range<usize>) -> Matrix<'static> {
-        Matrix::vector(self.values(frame.y[rows].to_vec()))
+        Matrix::vector(self.values(frame.y[0][rows].to_vec()))
     }
 }

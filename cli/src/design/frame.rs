@@ -10,11 +10,14 @@ pub struct Frame {
     pub batch: Batch,
     /// The rows that have every value and some weight. The fields below hold only these.
     pub used: Vec<usize>,
-    /// Empty in a prediction.
-    pub y: Vec<f64>,
+    /// By response. Empty in a prediction.
+    pub y: Vec<Vec<f64>>,
     pub(super) variables: Vec<Column>,
     pub weights: Option<Vec<f64>>,
     pub clusters: Vec<Vec<u64>>,
+    /// With `--by`: the group of each row, and of each dropped row that has one.
+    pub groups: Vec<u64>,
+    pub dropped_groups: Vec<u64>,
     /// For each column that is read, the rows that lack it.
     pub(super) missing: Vec<u64>,
 }
@@ -25,6 +28,21 @@ fn numbers(column: &Column) -> &[f64] {
 
 fn labels(column: &Column) -> &Labels {
     if let Column::Labels(labels) = column { labels } else { unreachable!("the plan reads it as labels") }
+}
+
+fn pick<T: Copy>(values: &mut Vec<T>, rows: &[usize]) {
+    *values = rows.iter().map(|&row| values[row]).collect();
+}
+
+/// Leaves only these rows, which are in order.
+fn keep(column: &mut Column, rows: &[usize]) {
+    match column {
+        Column::Numbers(values) => pick(values, rows),
+        Column::Labels(labels) => pick(&mut labels.codes, rows),
+        Column::Sparse(entries) => {
+            entries.retain_mut(|(row, _)| rows.binary_search(&(*row as usize)).map(|index| *row = index as u32).is_ok())
+        }
+    }
 }
 
 /// The first that is not finite. Without an early exit the search is vectorised.
@@ -74,15 +92,18 @@ impl Frame {
     pub fn new(mut batch: Batch, plan: &Plan) -> Result<Self> {
         let (used, missing) = usable(&batch, plan)?;
         let mut columns = std::mem::take(&mut batch.columns);
-        for column in columns.iter_mut().filter(|_| used.len() < batch.rows()) {
-            match column {
-                Column::Numbers(values) => *values = used.iter().map(|&row| values[row]).collect(),
-                Column::Labels(labels) => labels.codes = used.iter().map(|&row| labels.codes[row]).collect(),
-                Column::Sparse(entries) => entries.retain_mut(|(row, _)| {
-                    used.binary_search(&(*row as usize)).map(|index| *row = index as u32).is_ok()
-                }),
-            }
-        }
+        let groups_of = |rows: &[usize]| {
+            plan.by.as_ref().map_or(Vec::new(), |by| {
+                let mut column = columns[plan.position(&by.column, true)].clone();
+                keep(&mut column, rows);
+                by.numbers(labels(&column))
+            })
+        };
+        let is_dropped = |row: &usize| used.binary_search(row).is_err();
+        let looks = plan.by.is_some() && used.len() < batch.rows();
+        let dropped: Vec<usize> = (0..if looks { batch.rows() } else { 0 }).filter(is_dropped).collect();
+        let (groups, dropped_groups) = (groups_of(&used), groups_of(&dropped));
+        columns.iter_mut().filter(|_| used.len() < batch.rows()).for_each(|column| keep(column, &used));
         let column = |name: &str| numbers(&columns[plan.position(name, false)]);
         let evaluate = |variable: &Variable| {
             let Form::Computed(program) = &variable.form else { return Ok(column(variable.columns()[0]).to_vec()) };
@@ -92,7 +113,13 @@ impl Frame {
                 program.columns().take(4).map(|name| format!(", where {name} is {:?}", column(name)[index])).collect();
             Err(batch.error(used[index], format!("{} is not a finite number{}", variable.label, inputs.concat())))
         };
-        let y = if plan.purpose == Purpose::Fit { evaluate(&plan.formula.response)? } else { Vec::new() };
+        let y = plan
+            .formula
+            .responses
+            .iter()
+            .filter(|_| plan.purpose == Purpose::Fit)
+            .map(evaluate)
+            .collect::<Result<_>>()?;
         let weights = plan.weights.as_ref().map(|name| column(name).to_vec());
         let clusters =
             plan.clusters.iter().map(|by| by.numbers(labels(&columns[plan.position(&by.column, true)]))).collect();
@@ -112,7 +139,17 @@ impl Frame {
             .zip(&plan.formula.variables)
             .map(|(found, variable)| found.unwrap_or_else(|| take(variable)))
             .collect();
-        Ok(Self { batch, used, y, variables, weights, clusters, missing })
+        Ok(Self { batch, used, y, variables, weights, clusters, groups, dropped_groups, missing })
+    }
+
+    /// Only the rows whose group is wanted.
+    pub fn of_groups(mut self, is_wanted: impl Fn(u64) -> bool) -> Self {
+        let rows: Vec<usize> = (0..self.used.len()).filter(|&index| is_wanted(self.groups[index])).collect();
+        pick(&mut self.used, &rows);
+        self.y.iter_mut().chain(&mut self.weights).for_each(|values| pick(values, &rows));
+        self.clusters.iter_mut().chain([&mut self.groups]).for_each(|labels| pick(labels, &rows));
+        self.variables.iter_mut().for_each(|column| keep(column, &rows));
+        self
     }
 
     pub(super) fn numbers(&self, variable: usize) -> &[f64] {

@@ -103,21 +103,29 @@ fn check_is_text(data: &Data, variable: &Variable, found: &Found, rows: usize) -
     ))
 }
 
-/// Numbers by value and before any words, and words by their characters' codes, as in Python.
-fn ordered(data: &Data, variable: &Variable, mut levels: Vec<String>) -> Result<Vec<String>> {
-    let kind = data.plan.kinds[variable.columns()[0]];
-    let value = |level: &str| level.parse::<f64>().ok().filter(|value| kind == Kind::Number && value.is_finite());
-    levels.sort_by(|a, b| match (value(a), value(b)) {
+fn value(kind: Kind, level: &str) -> Option<f64> {
+    level.parse::<f64>().ok().filter(|value| kind == Kind::Number && value.is_finite())
+}
+
+/// Numbers by value and before any words, which it leaves equal.
+pub fn by_value(kind: Kind, a: &str, b: &str) -> Ordering {
+    match (value(kind, a), value(kind, b)) {
         (Some(a), Some(b)) => a.partial_cmp(&b).unwrap_or(Ordering::Equal),
         (a, b) => a.is_none().cmp(&b.is_none()),
-    });
+    }
+}
+
+/// Words stay in the order of their characters' codes, as in Python.
+fn ordered(data: &Data, variable: &Variable, mut levels: Vec<String>) -> Result<Vec<String>> {
+    let kind = data.plan.kinds[variable.columns()[0]];
+    levels.sort_by(|a, b| by_value(kind, a, b));
     if kind == Kind::Boolean {
         levels.sort_by_key(|level| level.to_lowercase());
         levels.dedup_by_key(|level| level.to_lowercase());
     }
     if let Form::Factor { reference: Some(reference), .. } = &variable.form {
         let find = |wanted: &str| levels.iter().position(|level| level == wanted);
-        let position = find(reference).or_else(|| find(&number_label(value(reference)?))).ok_or_else(|| {
+        let position = find(reference).or_else(|| find(&number_label(value(kind, reference)?))).ok_or_else(|| {
             let problem = format!(
                 "no row that is used has the level {}; {}",
                 shown(reference),

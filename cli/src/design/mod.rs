@@ -9,8 +9,8 @@ mod plan;
 
 pub use encoding::Encoding;
 pub use frame::Frame;
-pub use levels::Levels;
-pub use plan::{Kinds, Plan, Purpose};
+pub use levels::{Levels, by_value};
+pub use plan::{Extras, Kinds, Plan, Purpose};
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

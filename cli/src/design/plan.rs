@@ -17,6 +17,14 @@ pub enum Purpose {
     Predict,
 }
 
+/// The columns that are read besides the formula's.
+#[derive(Clone, Copy, Default)]
+pub struct Extras<'a> {
+    pub weights: Option<&'a String>,
+    pub clusters: &'a [String],
+    pub by: Option<&'a String>,
+}
+
 pub struct Plan {
     pub formula: Formula,
     pub purpose: Purpose,
@@ -29,6 +37,7 @@ pub struct Plan {
     pub(super) required: usize,
     pub weights: Option<String>,
     pub(super) clusters: Vec<Clustering>,
+    pub by: Option<Clustering>,
 }
 
 impl Plan {
@@ -38,8 +47,7 @@ impl Plan {
         formula: Formula,
         purpose: Purpose,
         kinds: Kinds,
-        weights: Option<&String>,
-        clusters: &[String],
+        Extras { weights, clusters, by }: Extras,
     ) -> Result<Self> {
         let mut plan = Self {
             formula: formula.clone(),
@@ -51,6 +59,7 @@ impl Plan {
             required: 0,
             weights: weights.cloned(),
             clusters: clusters.iter().map(Clustering::new).collect(),
+            by: by.map(Clustering::new),
         };
         let mut columns: HashMap<&str, Vec<usize>> = HashMap::new();
         table.columns().iter().enumerate().for_each(|(column, name)| columns.entry(name).or_default().push(column));
@@ -98,7 +107,9 @@ impl Plan {
             }
             Ok(())
         };
-        for name in formula.response.columns().into_iter().chain(weights).filter(|_| purpose == Purpose::Fit) {
+        for name in
+            formula.responses.iter().flat_map(Variable::columns).chain(weights).filter(|_| purpose == Purpose::Fit)
+        {
             want(&mut plan, name, |_| false)?;
         }
         let only_variables = plan.wanted.len();
@@ -109,7 +120,7 @@ impl Plan {
         for (wanted, name) in plan.wanted.iter_mut().zip(&plan.names).skip(only_variables) {
             wanted.as_sparse = formula.is_plain() && table.is_sparse(wanted.column) && weights != Some(name);
         }
-        clusters.iter().try_for_each(|name| want(&mut plan, name, |_| true))?;
+        clusters.iter().chain(by).try_for_each(|name| want(&mut plan, name, |_| true))?;
         plan.wanted[only_clusters..].iter_mut().for_each(|wanted| wanted.as_keys = true);
         plan.required = plan.wanted.len();
         weights.into_iter().try_for_each(|name| want(&mut plan, name, |_| false))?;

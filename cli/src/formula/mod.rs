@@ -49,7 +49,7 @@ pub type Term = Vec<usize>;
 #[derive(Clone, Debug)]
 pub struct Formula {
     pub text: String,
-    pub response: Variable,
+    pub responses: Vec<Variable>,
     pub intercept: bool,
     /// Those that some term uses.
     pub variables: Vec<Variable>,
@@ -66,9 +66,9 @@ impl Formula {
         terms::parse(&tidy(text.into()), columns)
     }
 
-    /// Whether the response and each term is a column as it stands.
+    /// Whether each response and each term is a column as it stands.
     pub fn is_plain(&self) -> bool {
         self.terms.iter().all(|term| term.len() == 1)
-            && self.variables.iter().chain([&self.response]).all(|variable| matches!(variable.form, Form::Column(_)))
+            && self.variables.iter().chain(&self.responses).all(|variable| matches!(variable.form, Form::Column(_)))
     }
 }

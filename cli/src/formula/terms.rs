@@ -182,17 +182,29 @@ pub fn parse(text: &str, columns: &[String]) -> Result<Formula> {
     if matches!(scanner.peek(), None | Some('~')) {
         return Err(scanner.error("a formula starts with the response, as in y ~ a + b"));
     }
-    let response = variable(&mut scanner)?;
-    if matches!(response.form, Form::Factor { .. }) {
-        return Err(scanner.error_at(response.at, "the response must be a number, not a factor"));
+    let mut responses: Vec<Variable> = Vec::new();
+    while responses.is_empty() || scanner.take("+") {
+        let response = variable(&mut scanner)?;
+        match &response.form {
+            Form::Factor { .. } => {
+                return Err(scanner.error_at(response.at, "the response must be a number, not a factor"));
+            }
+            form if responses.iter().any(|other| other.form == *form) => {
+                return Err(scanner.error_at(response.at, "this response is listed twice"));
+            }
+            _ if responses.len() == MAX_COLUMNS => {
+                return Err(scanner.error_at(response.at, format!("there may be at most {MAX_COLUMNS} responses")));
+            }
+            _ => responses.push(response),
+        }
     }
     if !scanner.take("~") {
         return Err(scanner.error(match scanner.peek() {
-            Some('+' | '-' | '*' | '/' | '^') => "expected ~ after one response; arithmetic goes in I()",
+            Some('-' | '*' | '/' | '^') => "expected ~, or + before another response; arithmetic goes in I()",
             _ => "expected ~ after the response; a name with spaces or symbols goes in `backticks`",
         }));
     }
-    let on_left = response.columns();
+    let on_left: HashSet<&String> = responses.iter().flat_map(Variable::columns).collect();
     let others = columns.iter().filter(|name| !on_left.contains(name)).collect();
     let mut parser =
         Parser { scanner, variables: Vec::new(), known: HashMap::new(), others, has_dot: false, intercept: true };
@@ -206,7 +218,7 @@ pub fn parse(text: &str, columns: &[String]) -> Result<Formula> {
     let (mut variables, mut renumbered) = (Vec::new(), HashMap::new());
     for position in terms.iter_mut().flatten() {
         let variable = &all[*position];
-        if variable.form == response.form {
+        if responses.iter().any(|response| variable.form == response.form) {
             return Err(scanner.error_at(variable.at, "the response cannot also be on the right"));
         }
         *position = *renumbered.entry(*position).or_insert_with(|| {
@@ -216,7 +228,7 @@ pub fn parse(text: &str, columns: &[String]) -> Result<Formula> {
     }
     Ok(Formula {
         text: text.to_owned(),
-        response,
+        responses,
         intercept,
         variables,
         terms,

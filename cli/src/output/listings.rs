@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use olsgpu::{Adapter, Fit, Timing, Variant};
+use olsgpu::{Adapter, KernelRun, Timing, Variant};
 
 pub fn devices(adapters: &[Adapter]) -> String {
     let adapter = |(index, adapter): (usize, &Adapter)| {
@@ -43,13 +43,13 @@ pub fn kernels() -> String {
     aligned(&rows)
 }
 
-pub fn profile(fit: &Fit) -> String {
-    if fit.kernels().is_empty() {
+pub fn profile(kernels: &[KernelRun]) -> String {
+    if kernels.is_empty() {
         return "no kernel ran: the CPU engine did the work".to_owned();
     }
     let mut rows = heading(["variant", "dispatches", "ms"]);
     rows.extend(
-        fit.kernels().iter().map(|run| {
+        kernels.iter().map(|run| {
             vec![run.name.to_owned(), run.dispatches.to_string(), milliseconds(run.time.unwrap_or_default())]
         }),
     );

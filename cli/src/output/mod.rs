@@ -5,11 +5,13 @@ mod file;
 pub mod listings;
 mod model;
 mod plot;
+mod report;
 
 pub use by_row::write_rows;
 pub use file::Target;
 pub use model::SavedModel;
 pub use plot::Plot;
+pub use report::{Outcome, Report, print_reports};
 
 use std::io::{self, Write};
 

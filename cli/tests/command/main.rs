@@ -2,6 +2,7 @@
 
 mod formulas;
 mod inference;
+mod many;
 mod outputs;
 mod sparse;
 mod stored;

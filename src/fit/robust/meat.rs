@@ -3,11 +3,15 @@
 use super::scores::Scores;
 use crate::Result;
 use crate::fit::backend::Backend;
+use crate::fit::solution::Solution;
+use crate::kernel::Number;
 use crate::matrix::{Design, Matrix, Rows};
-use crate::moments::{Arithmetic, Frame, Moments, ONES, Symmetric, Wide, X, Y};
+use crate::moments::{Arithmetic, Frame, Moments, ONES, Symmetric, Wide, X, Y, unit_scale};
 
-pub struct Meat<'m> {
-    moments: &'m Moments,
+#[derive(Clone)]
+pub struct Meat {
+    /// A power of two that brings the residuals near 1, so that their squares suit f32.
+    pub unit: f64,
     /// By slot. y's entries mean nothing.
     pub sums: Symmetric,
     /// The diagonal with every part counted as positive, and the error of an entry relative to it.
@@ -16,25 +20,42 @@ pub struct Meat<'m> {
     /// The most that an entry has lost to underflow. Scores carry w², which can be tiny where w is not.
     pub underflow: f64,
     pub has_sums: bool,
+    /// The least 1 − h that HC2 or HC3 divided by, and the rows that they left out.
+    pub least_gap: f64,
+    pub full_leverage: u64,
 }
 
-impl<'m> Meat<'m> {
-    pub fn new(moments: &'m Moments) -> Self {
+impl Meat {
+    /// None if there are no residuals.
+    pub fn new(moments: &Moments, solution: &Solution) -> Option<Self> {
         let slots = moments.slots();
-        Self {
-            moments,
+        (!solution.exact && solution.rss.hi > 0.0).then(|| Self {
+            unit: unit_scale((solution.rss.hi / moments.mass().hi).sqrt(), Number::F64),
             sums: Symmetric::zeros(slots, true),
             sizes: vec![0.0; slots],
             error: 0.0,
             underflow: 0.0,
             has_sums: false,
-        }
+            least_gap: 1.0,
+            full_leverage: 0,
+        })
+    }
+
+    /// Adds that of other rows.
+    pub fn merge(&mut self, other: &Self) {
+        let ratio = (self.unit / other.unit).powi(2);
+        (0..self.sums.hi.len()).for_each(|at| self.sums.set_at(at, self.sums.at(at) + other.sums.at(at).scaled(ratio)));
+        self.sizes.iter_mut().zip(&other.sizes).for_each(|(size, more)| *size += more * ratio);
+        (self.error, self.underflow) = (self.error.max(other.error), self.underflow + other.underflow * ratio);
+        self.least_gap = self.least_gap.min(other.least_gap);
+        self.full_leverage += other.full_leverage;
     }
 
     /// Adds `times` · Σ (factor · z)(factor · z)ᵀ over the design's rows, which are read where they are.
     pub async fn add_rows(
         &mut self,
         backend: &mut Backend<'_>,
+        moments: &Moments,
         design: &Design<'_>,
         mut factors: Vec<f64>,
         times: f64,
@@ -42,30 +63,41 @@ impl<'m> Meat<'m> {
         factors.iter_mut().for_each(|factor| *factor *= *factor);
         let rows = Rows::new(&design.x, &design.y).weights(&Matrix::vector(factors));
         let design = Design::of(&rows, design.intercept, design.first_row)?;
-        let frame = self.moments.frame.clone();
-        self.add(backend, &design, frame, times / design.tally().weight_scale, ONES).await
+        self.add(
+            backend,
+            &design,
+            (moments.frame.clone(), moments.arithmetic),
+            times / design.tally().weight_scale,
+            ONES,
+        )
+        .await
     }
 
     /// Adds `times` · Σssᵀ.
-    pub async fn add_sums(&mut self, backend: &mut Backend<'_>, sums: &Scores, times: f64) -> Result<()> {
+    pub async fn add_sums(
+        &mut self,
+        backend: &mut Backend<'_>,
+        moments: &Moments,
+        sums: &Scores,
+        times: f64,
+    ) -> Result<()> {
         if sums.rows() == 0 {
             return Ok(());
         }
         self.has_sums = true;
-        self.add(backend, &sums.design()?, Frame::identity(sums.slots - X), times, Y).await
+        // Sums of scores have no frame to keep them within the range of a narrow type.
+        let unframed = (Frame::identity(sums.slots - X), Arithmetic::uniform(moments.arithmetic.wide));
+        self.add(backend, &sums.design()?, unframed, times, Y).await
     }
 
     async fn add(
         &mut self,
         backend: &mut Backend<'_>,
         design: &Design<'_>,
-        frame: Frame,
+        (frame, arithmetic): (Frame, Arithmetic),
         times: f64,
         ones: usize,
     ) -> Result<()> {
-        // Sums of scores have no frame to keep them within the range of a narrow type.
-        let arithmetic =
-            if ones == Y { Arithmetic::uniform(self.moments.arithmetic.wide) } else { self.moments.arithmetic };
         let summed = backend.gram(design, Some(frame), arithmetic, false).await?;
         let part = backend.read_sums(summed.sums).await?;
         let from = |slot: usize| if slot == ONES { ones } else { slot };

@@ -48,6 +48,11 @@ impl Scores {
         Ok(scores)
     }
 
+    pub fn times(mut self, factor: f64) -> Self {
+        self.values.iter_mut().for_each(|value| *value *= factor);
+        self
+    }
+
     pub fn is_sparse(&self) -> bool {
         self.pattern.is_some()
     }

@@ -30,12 +30,6 @@ fn value_bytes(number: Number) -> usize {
 }
 
 impl Stages<'_> {
-    /// `count` workgroups, in two dimensions if one cannot hold them. See `task_of` in templates/lib/prefix.wgsl.
-    fn folded(&self, count: usize) -> [usize; 3] {
-        let layers = count.div_ceil(self.gpu().facts.workgroups as usize).max(1);
-        [count.div_ceil(layers), layers, 1]
-    }
-
     /// The start of a buffer, if a kernel can bind that much.
     fn bound(&self, what: &'static str, buffer: &wgpu::Buffer, bytes: usize) -> Result<Region> {
         let (bytes, limit) = (bytes as u64, self.gpu().facts.binding_bytes);
@@ -65,12 +59,5 @@ impl Stages<'_> {
             entries: census.entries,
             longest: census.longest,
         })
-    }
-
-    /// Waits for the work so far, and reads these words.
-    async fn words<const N: usize>(&mut self, places: [(&Region, usize); N]) -> Result<[usize; N]> {
-        let regions = places.map(|(region, word)| region.part(4 * word as u64, 4));
-        let read = self.batch.read(&regions.each_ref()).await?;
-        Ok(std::array::from_fn(|index| bytemuck::pod_read_unaligned::<u32>(read.part(index)) as usize))
     }
 }

@@ -1,6 +1,7 @@
 //! Runs every embedded variant on its own against plain loops in two f64, at the
 //! edges of its bucket, on awkward row counts and in every layout.
 
+mod groups;
 mod numbers;
 mod products;
 mod sparse;
@@ -124,6 +125,9 @@ fn run_share(share: usize) {
                 | Kernel::SparseSort
                 | Kernel::SparseMerge
                 | Kernel::SparseScatter => sparse::spgemm(variant).await,
+                Kernel::GroupFrame | Kernel::GroupSums | Kernel::GroupSweep | Kernel::GroupTable => {
+                    groups::fits(variant)
+                }
                 Kernel::SelfTest => numbers::self_test(variant).await,
             }
         });

@@ -1,0 +1,34 @@
+"""The options of one call, as the native half reads them."""
+
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+Device = Literal["auto", "cpu", "gpu"] | int | None
+Precision = Literal["auto", "single", "double", "extended"]
+Missing = Literal["raise", "drop"]
+
+
+@dataclass(frozen=True)
+class Choices:
+    intercept: bool = True
+    precision: Precision = "auto"
+    cov: str = "classical"
+    lags: int | None = None
+    ridge: float = 0.0
+    names: list[str] | None = None
+    device: Device = None
+
+    @property
+    def adapter(self) -> str:
+        """Looked up where the work runs, so that each worker can have its own."""
+        return (os.environ.get("OLSGPU_DEVICE") or "auto") if self.device is None else str(self.device)
+
+
+def covariance(cov: str | None, has_clusters: bool, lags: int | None) -> str:
+    name = ("cluster" if has_clusters else "classical") if cov is None else cov.lower()
+    if (name == "cluster") != has_clusters:
+        raise ValueError('cov="cluster" needs the labels in `cluster`, and those go with no other cov')
+    if lags is not None and (name != "hac" or lags < 0):
+        raise ValueError('lags goes with cov="hac", and may not be negative')
+    return "classical" if name == "nonrobust" else name

@@ -1,0 +1,61 @@
+"""The results of a fit for each group."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import labelled
+from ._choices import Choices
+from ._result import Result
+
+
+class GroupResults(Mapping[Any, Result]):
+    """The `Result` of each group that could be fitted, by its label. `errors` has the reason for each other group.
+
+    The tables have a row for every group in `labels`, which are in the order in which they first occur. The row of a
+    group that was not fitted is NaN.
+    """
+
+    def __init__(
+        self, found: _native.Overview, labels: list[Any], names: list[str], choices: Choices, *, pandas: bool, response: str | None
+    ) -> None:
+        self._choices, self._pandas, self._response = choices, pandas, response
+        self._fits: _native.GroupFits | dict[int, _native.Figures] = found["fits"]
+        self.labels, self.names = labels, names
+        self.errors: dict[Any, str] = {labels[group]: error for group, error in found["errors"]}
+        self.warnings: dict[Any, list[str]] = {}
+        for group, warning in found["warnings"]:
+            self.warnings.setdefault(labels[group], []).append(warning)
+        self._positions = {label: group for group, label in enumerate(labels) if label not in self.errors}
+
+        table, terms, index = np.frombuffer(found["table"]).reshape(len(labels), -1), len(names), labels if pandas else None
+        self.params: Any = labelled(table[:, :terms], index, names)
+        self.bse: Any = labelled(table[:, terms : 2 * terms], index, names)
+        self.rank: Any = labelled(table[:, -3], index)
+        self.sigma: Any = labelled(table[:, -2], index)
+        self.digits: Any = labelled(table[:, -1], index)
+
+    def _figures(self, group: int) -> _native.Figures:
+        return self._fits[group] if isinstance(self._fits, dict) else self._fits.figures(group)
+
+    def __getitem__(self, label: Any) -> Result:
+        if label in self.errors:
+            raise KeyError(f"group {label!r} was not fitted: {self.errors[label]}")
+        figures = self._figures(self._positions[label])
+        return Result(figures, self._choices, pandas=self._pandas, response=self._response)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_fits": {group: self._figures(group) for group in self._positions.values()}}
+
+    def __repr__(self) -> str:
+        return f"<olsgpu.GroupResults: {len(self)} fitted, {len(self.errors)} not>"

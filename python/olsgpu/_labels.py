@@ -1,0 +1,58 @@
+"""Labels of clusters and groups, as 64-bit keys that are the same in every process and partition."""
+
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import is_frame, is_from, is_pandas
+
+Keys = NDArray[np.uint64]
+
+
+def column(labels: Any, what: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The labels as an array, and which of them are missing."""
+    # A list of numbers and words would otherwise become all words.
+    values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
+    if values.ndim != 1:
+        raise ValueError(f"{what} must have one label for each row, but has the shape {values.shape}")
+    if is_pandas(labels):
+        return values, labels.isna().to_numpy()
+    if values.dtype == object:
+        return values, np.array([_is_missing(label) for label in values], bool)
+    return values, (values != values) | np.ma.getmaskarray(labels if np.ma.isMaskedArray(labels) else values)
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or is_from("pandas.api.typing", label, "NAType") or bool(label != label)
+
+
+def dimensions(cluster: Any) -> list[Any]:
+    """One column of labels, or a frame, an array or a list of two."""
+    if cluster is None:
+        return []
+    if is_frame(cluster):
+        return [cluster[name] for name in cluster.columns]
+    if isinstance(cluster, list | tuple) and 0 < len(cluster) <= 2 and np.ndim(cluster[0]) == 1:
+        return list(cluster)
+    return list(np.asarray(cluster).T) if np.ndim(cluster) == 2 else [cluster]
+
+
+def _key(label: Any) -> int:
+    if isinstance(label, int | np.integer | np.bool_) or (isinstance(label, float | np.floating) and label % 1 == 0):
+        if -(2**63) <= int(label) < 2**64:
+            return int(label) % 2**64
+    text = f"{isinstance(label, str)}{float(label) if isinstance(label, np.floating) else label}"
+    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), "little")
+
+
+def keys(values: NDArray[Any]) -> Keys:
+    """A whole number is its own key, whatever its type. Any other label is hashed."""
+    if values.dtype.kind in "biu":
+        return np.ascontiguousarray(values, np.uint64)
+    if values.dtype.kind in "mM":
+        return values.astype(f"{values.dtype.kind}8[ns]").astype(np.uint64)
+    labels = values.tolist()
+    known = {label: _key(label) for label in set(labels)}
+    return np.fromiter(map(known.__getitem__, labels), np.uint64, len(labels))

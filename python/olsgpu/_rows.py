@@ -1,0 +1,63 @@
+"""X, y, weights and labels, checked against one another."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _labels
+from ._arrays import Array, flat, is_pandas, is_sparse, numbers
+from ._choices import Missing
+from ._errors import DataError
+
+
+@dataclass(frozen=True)
+class Rows:
+    x: Array
+    y: Array
+    weights: Array | None
+    clusters: list[_labels.Keys]
+    by: NDArray[Any] | None
+    dropped: int
+
+
+def _has_nan(matrix: Any) -> NDArray[np.bool_]:
+    if is_sparse(matrix):
+        entries = matrix.tocoo()
+        return np.bincount(entries.row[np.isnan(entries.data)], minlength=matrix.shape[0]) > 0
+    return np.asarray(np.isnan(matrix).any(axis=1))
+
+
+def rows(x: Any, y: Any, weights: Any, cluster: Any, missing: Missing, by: Any = None) -> Rows:
+    if missing not in ("raise", "drop"):
+        raise ValueError(f'missing is {missing!r}, but must be "raise" or "drop"')
+    given = {"X": x, "y": y} | ({} if weights is None else {"weights": weights})
+    marks = {f"cluster {number}": labels for number, labels in enumerate(_labels.dimensions(cluster), 1)}
+    marks |= {} if by is None else {"by": by}
+    matrices = {what: numbers(data, what) for what, data in given.items()}
+    labels = {what: _labels.column(data, what) for what, data in marks.items()}
+
+    count = matrices["X"].shape[0]
+    for what, values in (matrices | {what: values for what, (values, _) in labels.items()}).items():
+        if values.shape[0] != count:
+            raise DataError(f"{what} has {values.shape[0]} rows, but X has {count}")
+    indexed = [(what, data.index) for what, data in (given | marks).items() if is_pandas(data)]
+    for what, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise DataError(f"{what} and {indexed[0][0]} have different indexes: align them, or pass their values")
+
+    used: slice | NDArray[np.bool_] = slice(None)
+    if missing == "drop":
+        lacks = np.logical_or.reduce([*map(_has_nan, matrices.values()), *(absent for _, absent in labels.values())])
+        if lacks.any():
+            used = ~lacks
+            matrices = {what: matrix[used] for what, matrix in matrices.items()}
+    for what, (_, absent) in labels.items():
+        if absent[used].any():
+            raise DataError(f'{what} is missing in row {absent.argmax()} (counting from 0): pass missing="drop"')
+
+    arrays = {what: flat(matrix) for what, matrix in matrices.items()}
+    clusters = [_labels.keys(values[used]) for what, (values, _) in labels.items() if what != "by"]
+    groups = labels["by"][0][used] if by is not None else None
+    return Rows(arrays["X"], arrays["y"], arrays.get("weights"), clusters, groups, count - arrays["X"].shape[0])

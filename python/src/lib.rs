@@ -1,0 +1,21 @@
+//! `olsgpu._native`: the library's calls on arrays that the Python half has already checked and flattened.
+
+mod arrays;
+mod call;
+mod fits;
+mod moments;
+mod process;
+mod stages;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use crate::fits::{GroupFits, Model, fit, fit_groups, table};
+    #[pymodule_export]
+    use crate::moments::{merge, push, robust, scores, solve};
+    #[pymodule_export]
+    use crate::stages::{Gram, Inverse, Projection, multiply};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

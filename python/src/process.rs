@@ -1,0 +1,91 @@
+//! The threads and engines of this process. A forked child has neither its parent's threads nor its driver, and starts afresh.
+
+use std::collections::HashMap;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use olsgpu::{Device, Engine, Error};
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+pub struct Process {
+    id: u32,
+    /// In place of rayon's global pool, which a child could not replace.
+    pub pool: ThreadPool,
+    engines: Mutex<HashMap<Device, Engine>>,
+    /// Whether this process may have loaded a GPU driver, and whether one that it was forked from may have.
+    has_driver: AtomicBool,
+    inherited_driver: bool,
+}
+
+/// Locked only with the GIL held, so never during a fork. It is never dropped, since a child must not join its parent's threads.
+static CURRENT: Mutex<Option<&'static Process>> = Mutex::new(None);
+
+fn forked() -> Error {
+    let message = "this process was forked from one that may have opened a GPU, whose driver cannot be used across a fork: \
+        start workers with the \"spawn\" method, or use device=\"cpu\"";
+    Error::Device { message: message.to_owned() }
+}
+
+impl Process {
+    pub fn current(_: Python) -> PyResult<&'static Self> {
+        let (mut current, id) = (CURRENT.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
+        if let Some(process) = current.filter(|process| process.id == id) {
+            return Ok(process);
+        }
+        let inherited_driver = current.is_some_and(|parent| parent.has_driver.load(Ordering::Relaxed));
+        // As much stack as a main thread has, for the drivers' shader compilers.
+        let pool = ThreadPoolBuilder::new().thread_name(|_| "olsgpu".to_owned()).stack_size(8 << 20).build();
+        let (pool, has_driver) = (pool.map_err(std::io::Error::other)?, inherited_driver.into());
+        Ok(current.insert(Box::leak(Box::new(Self {
+            id,
+            pool,
+            engines: Mutex::default(),
+            has_driver,
+            inherited_driver,
+        }))))
+    }
+
+    pub fn engine(&self, device: Device) -> olsgpu::Result<Engine> {
+        let device = match device {
+            Device::Auto | Device::Cpu if self.inherited_driver => Device::Cpu,
+            _ if self.inherited_driver => return Err(forked()),
+            device => device,
+        };
+        self.has_driver.fetch_or(device != Device::Cpu, Ordering::Relaxed);
+        let mut engines = self.engines.lock().unwrap_or_else(PoisonError::into_inner);
+        let engine = engines.get(&device).cloned().map_or_else(|| Engine::new(device), Ok)?;
+        Ok(engines.entry(device).or_insert(engine).clone())
+    }
+}
+
+/// A result that may hold a device, which only the process that made it may use or drop.
+pub struct Local<T> {
+    value: Option<T>,
+    /// None if it holds no device.
+    owner: Option<u32>,
+}
+
+impl<T> Local<T> {
+    pub fn new(value: T, on_gpu: bool) -> Self {
+        Self { value: Some(value), owner: on_gpu.then(std::process::id) }
+    }
+
+    pub fn get(&self) -> olsgpu::Result<&T> {
+        self.value.as_ref().filter(|_| self.owner.is_none_or(|owner| owner == std::process::id())).ok_or_else(forked)
+    }
+
+    /// For a later stage, which is wherever this one is.
+    pub fn beside<U>(&self, value: U) -> Local<U> {
+        Local { value: Some(value), owner: self.owner }
+    }
+}
+
+impl<T> Drop for Local<T> {
+    fn drop(&mut self) {
+        if self.get().is_err() {
+            let _never_dropped = ManuallyDrop::new(self.value.take());
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Many separate fits, one for each group of the rows.
+//!
+//! A GPU takes the groups together, and those that fall short again in wider arithmetic.
+//! Whichever are left then, and all of them on the CPU, get an ordinary fit each.
+
+mod table;
+mod together;
+
+pub use table::GroupTable;
+
+use futures_lite::future::yield_now;
+use rayon::prelude::*;
+
+use super::{Backend, Covariance, Fit, Input, Options, Place, Precision, policy};
+use crate::engine::Router;
+use crate::error::check_count;
+use crate::gpu::Pending;
+use crate::kernel::Number;
+use crate::matrix::{Design, Groups, Rows, Shape};
+use crate::moments::Arithmetic;
+use crate::stage::{MOST_GROUP_COLUMNS, Member, Standard};
+use crate::{Engine, Error, Result};
+
+/// From this many values of X, a group's fit uses every core by itself.
+const LARGE: usize = 1 << 20;
+
+impl Engine {
+    /// A separate fit for each group, in the order of [`Groups::labels`]. It blocks until they are done.
+    ///
+    /// A group that cannot be fitted, for too few rows or a NaN, has its own error and does not affect the others.
+    /// The outer error is for what concerns them all.
+    ///
+    /// ```
+    /// use olsgpu::{Device, Engine, Groups, Matrix, Options, Rows};
+    ///
+    /// let (x, y) = (Matrix::vector(&[1.0, 1.0, 2.0, 3.0]), Matrix::vector(&[2.0, 9.0, 4.5, 6.0]));
+    /// let groups = Groups::of_labels(&[7, 8, 7, 7]);
+    /// let fits = Engine::new(Device::Auto)?.fit_groups(&Rows::new(&x, &y), &groups, &Options::default())?;
+    /// assert_eq!(fits[0].as_ref().unwrap().coefficients()[1], 2.0);
+    /// assert!(fits[1].is_err());
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
+    pub fn fit_groups(&self, rows: &Rows, groups: &Groups, options: &Options) -> Result<Vec<Result<Fit>>> {
+        options.block_on(async { Job::new(self.router(), rows, groups, options).await?.fits().await })
+    }
+
+    /// Starts the same fits on rows that borrow nothing, and returns at once.
+    pub fn spawn_fit_groups(
+        &self,
+        rows: &Rows<'static>,
+        groups: &Groups,
+        options: &Options,
+    ) -> Pending<Vec<Result<Fit>>> {
+        let (rows, groups) = (rows.clone(), groups.clone());
+        self.spawn(options, async move |router, options| Job::new(router, &rows, &groups, options).await?.fits().await)
+    }
+}
+
+struct Job<'j, 'a> {
+    router: &'j Router,
+    groups: &'j Groups,
+    options: &'j Options,
+    rows: Rows<'a>,
+    /// All the rows without their weights, of which a bad one concerns only its own group.
+    all: Design<'a>,
+    shape: Shape,
+    place: Place,
+}
+
+impl<'j, 'a> Job<'j, 'a> {
+    async fn new(router: &'j Router, rows: &Rows<'a>, groups: &'j Groups, options: &'j Options) -> Result<Self> {
+        let (mut all, shape) = Design::outline(rows, options.intercept)?;
+        shape.check_one_response()?;
+        options.check(shape)?;
+        check_count("the number of rows in the groups", all.rows(), groups.total())?;
+        let place = router.place(shape, options);
+        if shape.resident && groups.is_scattered() {
+            let mut backend = Backend::new(&place, options);
+            let stages = backend.gpu().ok_or(super::backend::ON_DEVICE)?;
+            all = Design::new(&stages.download(&all.x).await?, &stages.download(&all.y).await?, options.intercept)?;
+        }
+        let (rows, shape) = (rows.with(&all.x, &all.y), Shape { resident: all.x.is_resident(), ..shape });
+        Ok(Self { router, groups, options, rows, all, shape, place })
+    }
+
+    fn count(&self) -> usize {
+        self.groups.labels().len()
+    }
+
+    fn terms(&self) -> usize {
+        self.shape.columns + usize::from(self.options.intercept)
+    }
+
+    /// Whether the kernels for groups can do what is asked.
+    fn suits_kernels(&self) -> bool {
+        let is_plain = self.options.covariance == Covariance::Classical && self.options.ridge == 0.0;
+        is_plain
+            && self.place.gpu.is_some()
+            && self.shape.row_entries.is_none()
+            && self.shape.columns <= MOST_GROUP_COLUMNS
+    }
+
+    /// Gives `attempt` the lots in ever wider arithmetic, each time with the groups that it last returned.
+    /// Returns the groups that are left.
+    async fn in_rounds(
+        &self,
+        backend: &mut Backend<'_>,
+        mut attempt: impl AsyncFnMut(&mut Backend<'_>, Vec<Vec<Member>>, Arithmetic, Standard) -> Result<Vec<usize>>,
+    ) -> Result<Vec<usize>> {
+        if !self.suits_kernels() {
+            return Ok((0..self.count()).collect());
+        }
+        let (mut waiting, mut left): (Vec<usize>, Vec<usize>) =
+            (0..self.count()).partition(|&group| self.groups.span(group).len() >= self.terms());
+        let (asked, aim) = (self.options.precision, policy::aim_of(self.options.precision, self.shape));
+        let mut next = Some(policy::first(backend, self.shape, asked, true).await?);
+        while let Some((arithmetic, stages)) = next.zip(backend.gpu()) {
+            let mut room = stages.room(self.shape.columns, arithmetic.wide);
+            if self.shape.resident {
+                let bound = stages.rows_in_place(&self.all).await?;
+                room.rows = if self.shape.weighted { room.rows.min(bound) } else { bound };
+            }
+            let has_extended = self.place.may_leave || stages.gpu().facts.has(Number::F64x2);
+            let can_judge = match Precision::of(arithmetic.product) {
+                _ if asked != Precision::Auto => true,
+                Precision::Double => self.shape.stored == Number::F32 || !has_extended,
+                precision => precision == Precision::Extended,
+            };
+            let members = waiting.iter().map(|&group| Member { group, rows: self.groups.span(group) });
+            let (lots, too_long) = room.share_out(members, self.shape.resident);
+            left.extend(too_long);
+            waiting = attempt(backend, lots, arithmetic, Standard { aim, can_judge }).await?;
+            if waiting.is_empty() {
+                break;
+            }
+            next = policy::wider(backend, self.shape, asked, arithmetic).await?;
+        }
+        left.extend(waiting);
+        left.sort_unstable();
+        Ok(left)
+    }
+
+    async fn fit_alone(&self, group: usize, place: &Place) -> Result<Fit> {
+        let fit = async {
+            let rows = self.groups.rows(&self.rows, group);
+            let mut input = Input::new(rows.into(), self.options).await?;
+            // The widest arithmetic is free for one small group, and not for thousands.
+            input.shape.rows = self.shape.rows;
+            super::fit(&mut Backend::new(place, self.options), &mut input, self.options).await
+        };
+        fit.await.map_err(|error| self.groups.located(group, error))
+    }
+
+    /// An ordinary fit for each of these groups, in any order.
+    async fn one_by_one(&self, groups: Vec<usize>) -> Result<Vec<(usize, Result<Fit>)>> {
+        let size = |group: usize| self.groups.span(group).len();
+        let place = |group: usize| self.router.place(Shape { rows: size(group) as u64, ..self.shape }, self.options);
+        let (small, large): (Vec<usize>, Vec<usize>) =
+            groups.into_iter().partition(|&group| size(group) * self.terms() < LARGE && place(group).gpu.is_none());
+        let mut fits = Vec::new();
+        for some in small.chunks(1024) {
+            let each = |&group: &usize| (group, self.options.block_on(self.fit_alone(group, &Place::default())));
+            fits.par_extend(some.par_iter().map(each));
+            yield_now().await;
+        }
+        for group in large {
+            match self.fit_alone(group, &place(group)).await {
+                Err(error @ (Error::Device { .. } | Error::OutOfMemory | Error::Precision { .. })) => {
+                    return Err(error);
+                }
+                fit => fits.push((group, fit)),
+            }
+        }
+        Ok(fits)
+    }
+
+    async fn fits(&self) -> Result<Vec<Result<Fit>>> {
+        let mut fits: Vec<Option<Result<Fit>>> = (0..self.count()).map(|_| None).collect();
+        let mut aside = Vec::new();
+        let attempt = async |backend: &mut Backend<'_>, lots: Vec<Vec<Member>>, arithmetic, standard| {
+            let mut short = Vec::new();
+            for members in lots {
+                for (group, outcome) in self.together(backend, members, arithmetic, standard).await? {
+                    match outcome {
+                        together::Outcome::Done(fit) => fits[group] = Some(fit.map(|fit| *fit)),
+                        together::Outcome::Short => short.push(group),
+                        together::Outcome::Unsuited => aside.push(group),
+                    }
+                }
+            }
+            Ok(short)
+        };
+        let left = self.in_rounds(&mut Backend::new(&self.place, self.options), attempt).await?;
+        self.one_by_one([left, aside].concat()).await?.into_iter().for_each(|(group, fit)| fits[group] = Some(fit));
+        Ok(fits.into_iter().map(|fit| fit.expect("every group is fitted in one way or the other")).collect())
+    }
+}

@@ -1,0 +1,107 @@
+//! Several responses from one pass: the further ones are summed as if they were columns of X.
+
+use super::backend::Backend;
+use super::gather::{pool, swept};
+use super::{Fit, Input, Options, Source, policy};
+use crate::engine::Router;
+use crate::gpu::Pending;
+use crate::kernel::MAX_COLUMNS;
+use crate::matrix::Design;
+use crate::moments::{Arithmetic, Pooled, X, Y};
+use crate::{Engine, Result};
+
+/// The most values that are copied side by side at once.
+const PIECE: usize = 1 << 23;
+
+impl Engine {
+    /// A fit for each column of y, all from one pass over X. It blocks until they are done.
+    ///
+    /// Robust errors and refinement take their passes for each response. So does a dense X that is on the device,
+    /// where reading it again costs less than copying the responses in beside it.
+    pub fn fit_responses<'a>(&self, rows: impl Into<Source<'a>>, options: &Options) -> Result<Vec<Fit>> {
+        options.block_on(fit(self.router(), rows.into(), options))
+    }
+
+    /// Starts the same fits on rows that borrow nothing, and returns at once.
+    pub fn spawn_fit_responses(&self, rows: impl Into<Source<'static>>, options: &Options) -> Pending<Vec<Fit>> {
+        let source = rows.into();
+        self.spawn(options, async move |router, options| fit(router, source, options).await)
+    }
+}
+
+/// The moments of each so many responses with X. The products between responses are wasted, so their number is bounded.
+struct Shared {
+    totals: Vec<Option<Pooled>>,
+    together: usize,
+    arithmetic: Arithmetic,
+}
+
+impl Shared {
+    async fn new(
+        backend: &mut Backend<'_>,
+        input: &mut Input<'_>,
+        options: &Options,
+        arithmetic: Arithmetic,
+    ) -> Result<Self> {
+        let (shape, columns) = (input.shape, input.shape.columns);
+        let together = if shape.resident { 1 } else { columns.max(32).min(MAX_COLUMNS - columns + 1) };
+        let mut totals = vec![None; shape.responses.div_ceil(together)];
+        let width = shape.row_entries.map_or(columns, |entries| entries as usize) + together.min(shape.responses);
+        let mut zero_weights = 0;
+        let visit = async |chunk: &Design<'_>| {
+            zero_weights += chunk.tally().zero_weights;
+            for piece in chunk.pieces(PIECE / width) {
+                let piece = piece?;
+                if piece.tally().rows == 0 {
+                    continue;
+                }
+                for (first, total) in (0..).step_by(together).zip(&mut totals) {
+                    let responses = first..shape.responses.min(first + together);
+                    let (design, names) =
+                        (piece.with_responses(responses.clone()), options.names.with_responses(shape, responses));
+                    pool(total, backend, &design, &names, arithmetic).await?;
+                }
+            }
+            Ok(())
+        };
+        let weightless = input.each(visit).await?;
+        for total in totals.iter_mut().flatten() {
+            total.tally.zero_weights = zero_weights + weightless;
+            total.tally.stored = shape.stored;
+        }
+        Ok(Self { totals, together, arithmetic })
+    }
+
+    fn of(&self, response: usize, columns: usize) -> Pooled {
+        let total = self.totals[response / self.together].as_ref().expect("some row has a weight");
+        let slot = (response % self.together).checked_sub(1).map_or(Y, |further| X + columns + further);
+        total.select(slot, X..X + columns)
+    }
+}
+
+async fn fit(router: &Router, source: Source<'_>, options: &Options) -> Result<Vec<Fit>> {
+    let mut input = Input::of_responses(source, options).await?;
+    let (shape, place) = (input.shape, router.place(input.shape, options));
+    let mut backend = Backend::new(&place, options);
+    let mut arithmetic = policy::first(&mut backend, shape, options.precision, input.can_replay()).await?;
+    let (mut fits, mut shared) = (Vec::new(), None::<Shared>);
+    for response in 0..shape.responses {
+        let mut summed = None;
+        if shape.responses > 1 && !(shape.resident && input.can_replay()) {
+            // What one response needed wider arithmetic for is most likely X, which the others share.
+            if shared.as_ref().is_none_or(|shared| shared.arithmetic.product < arithmetic.product && input.can_replay())
+            {
+                shared = Some(Shared::new(&mut backend, &mut input, options, arithmetic).await?);
+            }
+            let pooled = shared.as_ref().expect("it was just made").of(response, shape.columns);
+            summed = Some(swept(&mut backend, &pooled, options, arithmetic).await?);
+        }
+        input.respond(response, summed);
+        let options =
+            &Options { names: options.names.with_responses(shape, response..response + 1), ..options.clone() };
+        let fit = super::fit(&mut backend, &mut input, options).await?;
+        arithmetic = fit.system().moments.arithmetic;
+        fits.push(fit);
+    }
+    Ok(fits)
+}

@@ -1,0 +1,144 @@
+//! From each row's residual and leverage to its score, and from the scores' gram to the covariance.
+
+use futures_lite::future::yield_now;
+
+use super::Sandwich;
+use super::meat::Meat;
+use super::scores::Scores;
+use crate::fit::Covariance;
+use crate::fit::backend::Backend;
+use crate::fit::solution::Solution;
+use crate::fit::system::{Entries, System, between, digits};
+use crate::kernel::Number;
+use crate::matrix::Design;
+use crate::moments::{Line, ONES, Weights, Wide, rounded, unit_roundoff};
+use crate::{Error, Result, cpu};
+
+/// The most values of X whose residuals or scores are on the host at once.
+const PIECE: usize = 1 << 22;
+
+/// One pass, which turns each piece of the rows into its scores.
+pub struct Pass<'s> {
+    system: &'s System,
+    b: Entries<'s>,
+    beta: Vec<Wide>,
+    kind: Covariance,
+}
+
+impl<'s> Pass<'s> {
+    pub async fn new(
+        backend: &mut Backend<'_>,
+        system: &'s System,
+        solution: &Solution,
+        kind: Covariance,
+    ) -> Result<Self> {
+        let beta = solution.beta.iter().map(|&value| rounded(value, system.moments.arithmetic.wide)).collect();
+        Ok(Self { system, b: system.entries(backend).await?, beta, kind })
+    }
+
+    /// (n − `less`)/(n − k).
+    pub fn correction(&self, less: u64) -> f64 {
+        let rows = self.system.moments.tally.rows;
+        (rows - less) as f64 / (rows - self.system.kept().count() as u64) as f64
+    }
+
+    /// Adds the chunk's scores to `meat`: each by itself, or for clusters and windows the sums that `add_up` makes of them.
+    /// `reach` is the number of rows in such a sum.
+    pub async fn add(
+        &self,
+        backend: &mut Backend<'_>,
+        meat: &mut Meat,
+        (chunk, reach): (&Design<'_>, usize),
+        mut add_up: impl FnMut(&Design, &Scores) -> Result<Vec<(Scores, f64)>>,
+    ) -> Result<()> {
+        let (moments, slots) = (&self.system.moments, self.system.moments.slots());
+        let width = chunk.shape().row_entries.map_or(slots, |entries| ((entries + 2.0) * reach as f64) as usize);
+        for design in chunk.pieces(PIECE / width.min(slots)) {
+            let design = design?;
+            let factors = self.factors(backend, meat, &design).await?;
+            if matches!(self.kind, Covariance::Cluster | Covariance::Hac { .. }) {
+                let scores = Scores::of(backend, &design, &moments.frame, moments.arithmetic.wide, &factors).await?;
+                for (sums, factor) in add_up(&design, &scores)? {
+                    meat.add_sums(backend, moments, &sums, factor).await?;
+                }
+            } else {
+                let times = if self.kind == Covariance::Hc1 { self.correction(0) } else { 1.0 };
+                meat.add_rows(backend, moments, &design, factors, times).await?;
+            }
+            yield_now().await;
+        }
+        Ok(())
+    }
+
+    /// w·e for each row, with HC2's or HC3's correction.
+    async fn factors(&self, backend: &mut Backend<'_>, meat: &mut Meat, design: &Design<'_>) -> Result<Vec<f64>> {
+        let (system, moments) = (self.system, &self.system.moments);
+        let weights =
+            design.weights.as_ref().map(|weights| (weights.view(), moments.tally.weight_scale / weights.scale));
+        let weight = |row: usize| weights.map_or(1.0, |(view, ratio)| view.get(row) * ratio);
+        let design = design.unweighted();
+        let line =
+            Line { frame: &moments.frame, number: moments.arithmetic.wide, beta: &self.beta, mean_y: Wide::ZERO };
+        let by_row = backend.residuals(&design, &line, true).await?.by_row;
+        let mut factors: Vec<f64> = by_row
+            .iter()
+            .enumerate()
+            .map(|(row, (_, e))| if weight(row) > 0.0 { weight(row) * e * meat.unit } else { 0.0 })
+            .collect();
+        // The power of 1 − h that a squared score is divided by.
+        let power = i32::from(self.kind == Covariance::Hc2) + 2 * i32::from(self.kind == Covariance::Hc3);
+        if power > 0 {
+            let inverse = self.b;
+            let b = Weights {
+                frame: &moments.frame,
+                number: moments.arithmetic.product,
+                entry: &|i, j| inverse.inverse(i, j),
+            };
+            let blur = 100.0 * 0.1f64.powf(system.digits());
+            for (row, (factor, leverage)) in factors.iter_mut().zip(backend.leverage(&design, &b).await?).enumerate() {
+                let gap = 1.0 - weight(row) * leverage;
+                if weight(row) == 0.0 {
+                    continue;
+                } else if gap > blur.min(0.01) {
+                    *factor /= gap.sqrt().powi(power);
+                    meat.least_gap = meat.least_gap.min(gap);
+                } else {
+                    *factor = 0.0;
+                    meat.full_leverage += 1;
+                }
+            }
+        }
+        if factors.iter().all(|factor| factor.is_finite()) {
+            Ok(factors)
+        } else {
+            Err(Error::OutOfRange { term: "a residual".to_owned() })
+        }
+    }
+
+    pub fn close(&self, meat: &Meat, clusters: Vec<u64>) -> Sandwich {
+        let (system, moments, unit) = (self.system, &self.system.moments, 1.0 / meat.unit);
+        let entry = |i, j| meat.sums.get(i, j).scaled(unit).scaled(unit);
+        // The two products err by u·condition³, where B itself errs by u·condition².
+        let inflation = |slot: usize| self.b.inverse(slot, slot).hi * moments.diagonal(slot);
+        let condition = system.kept().map(inflation).fold(1.0, f64::max).sqrt();
+        let number = if condition > 100.0 { Number::F64x2 } else { moments.arithmetic.product.max(Number::F64) };
+        let matrix = cpu::sandwich(&|i, j| self.b.inverse(i, j), &entry, moments.slots(), number == Number::F64x2);
+        let mut variances: Vec<f64> = (0..moments.slots()).map(|slot| matrix.get(slot, slot).hi).collect();
+        if moments.tally.intercept {
+            let row = system.kept().map(|slot| (slot, self.b.weight(slot, ONES))).collect();
+            variances[ONES] = between(&row, &row, entry).hi;
+        }
+
+        let of_term = |slot: usize| {
+            let size = |input: usize| (self.b.weight(input, slot).hi * unit).powi(2) * meat.sizes[input];
+            let (spread, variance) = (system.kept().map(size).sum::<f64>(), variances[slot].abs());
+            // The sums of scores are rounded to f64 before their gram.
+            let of_sums = f64::from(meat.has_sums) * 2.0 * unit_roundoff(Number::F64) * (spread * variance).sqrt();
+            let reach: f64 = system.kept().map(|input| (self.b.weight(input, slot).hi * unit).powi(2)).sum();
+            digits(meat.error * spread + of_sums + meat.underflow * reach, 2.0 * variance)
+        };
+        let matrix_digits = digits(unit_roundoff(number) * condition.powi(3), 1.0);
+        let digits = system.kept().map(of_term).fold(system.digits() + meat.least_gap.log10(), f64::min).max(0.0);
+        Sandwich { matrix, matrix_digits, variances, clusters, digits, full_leverage: meat.full_leverage }
+    }
+}

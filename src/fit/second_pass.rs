@@ -1,0 +1,94 @@
+//! Robust errors for an accumulator's fit, from chunks that may be on many machines.
+
+use std::fmt;
+
+use super::robust::Partial;
+use super::solution::Solution;
+use super::{Covariance, Fit, Inverse};
+use crate::error::check_count;
+use crate::kernel::fingerprint;
+use crate::matrix::{Design, Rows, Shape};
+use crate::moments::words::{Reader, Writer};
+use crate::{Error, Result};
+
+const MAGIC: &[u8; 16] = b"olsgpu scores \r\n";
+const VERSION: u64 = 1;
+
+/// The scores of the rows seen again so far, from [`Accumulator::second_pass`](crate::Accumulator::second_pass).
+///
+/// It holds k × k values, and k for each cluster. A call that fails changes nothing.
+#[derive(Clone)]
+pub struct SecondPass {
+    inverse: Inverse,
+    solution: Solution,
+    /// Stands for the moments, the covariance and the columns that were kept.
+    identity: u64,
+    partial: Partial,
+}
+
+impl SecondPass {
+    pub(super) fn new(inverse: Inverse, solution: Solution, of_moments: u64) -> Result<Self> {
+        let (system, options) = (&*inverse.system, &inverse.record.options);
+        if matches!(options.covariance, Covariance::Classical | Covariance::Hac { .. }) || options.ridge > 0.0 {
+            return Err(Error::SecondPass);
+        }
+        let partial = Partial::new(&system.moments, &solution);
+        let facts = (of_moments, options.covariance.name(), &system.swept.kept, partial.has_residuals());
+        let identity = fingerprint(format!("{facts:?}").as_bytes());
+        Ok(Self { inverse, solution, identity, partial })
+    }
+
+    /// Adds a chunk, in any order. Its labels must mean the same clusters as every other chunk's.
+    pub fn push(&mut self, rows: &Rows) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let (system, options) = (&*self.inverse.system, &self.inverse.record.options);
+        let design = Design::of(rows, options.intercept, 0)?;
+        let (shape, known) = (design.shape(), Shape::of_sums(system.moments.tally, system.moments.frame.columns()));
+        options.check(shape)?;
+        Shape { resident: shape.resident, clusters: shape.clusters, ..known }.admits(shape)?;
+        let mut backend = self.inverse.record.backend();
+        let more =
+            options.block_on(Partial::of(&mut backend, (system, &self.solution), options.covariance, &design))?;
+        self.partial.merge(&more, &system.moments)
+    }
+
+    /// What [`merge`](Self::merge) takes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut out = Writer::new(MAGIC, VERSION);
+        out.words(&[self.identity]);
+        self.partial.write(&mut out, &self.inverse.system.moments);
+        out.finish()
+    }
+
+    /// Adds the rows of another pass, which must have started from the same moments with the same covariance.
+    pub fn merge(&mut self, bytes: &[u8]) -> Result<()> {
+        let (mut reader, moments) = (Reader::new(bytes, "scores", MAGIC, VERSION)?, &self.inverse.system.moments);
+        if reader.word()? != self.identity {
+            return Err(reader.invalid("they belong to other moments, another covariance or another rank"));
+        }
+        let more = self.partial.read(&mut reader, moments)?;
+        self.partial.merge(&more, moments)
+    }
+
+    /// The fit with its robust covariance, once every row has been seen.
+    pub fn solve(&self) -> Result<Fit> {
+        let (system, options) = (&*self.inverse.system, &self.inverse.record.options);
+        check_count(
+            "the number of rows in the second pass",
+            system.moments.tally.rows as usize,
+            self.partial.rows as usize,
+        )?;
+        let mut backend = self.inverse.record.backend();
+        let sandwich =
+            options.block_on(self.partial.sandwich(&mut backend, (system, &self.solution), options.covariance))?;
+        Fit::new(self.inverse.clone(), self.solution.clone(), Some(sandwich))
+    }
+}
+
+impl fmt::Debug for SecondPass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SecondPass").field("rows", &self.partial.rows).finish_non_exhaustive()
+    }
+}

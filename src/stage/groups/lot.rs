@@ -1,0 +1,97 @@
+//! Which groups go into one set of dispatches, and how their rows are cut into runs.
+
+use std::ops::Range;
+
+use crate::kernel::Number;
+use crate::moments::{Arithmetic, Pivots, Rounding};
+use crate::stage::Stages;
+use crate::stage::feed::UPLOAD_BYTES;
+use crate::stage::packed::moment_quads;
+
+/// As in templates/lib/spans.wgsl.
+pub const RUN: usize = 1024;
+pub const TURNS: usize = 4;
+/// One invocation adds up a group's runs. A longer group fills the device by itself, and gets an ordinary fit.
+const MOST_RUNS: usize = 1024;
+/// The most columns whose moments one workgroup can sweep.
+pub const MOST_GROUP_COLUMNS: usize = 64;
+
+/// A group: its number, and its rows.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub group: usize,
+    pub rows: Range<usize>,
+}
+
+/// What one lot can take.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub rows: usize,
+    pub runs: usize,
+}
+
+impl Stages<'_> {
+    /// For rows that are uploaded, or whose weights are.
+    pub fn room(&self, columns: usize, wide: Number) -> Room {
+        let binding = self.gpu().facts.binding_bytes;
+        let rows = (binding / 2).min(UPLOAD_BYTES) as usize / (8 * (columns + 1));
+        let runs = (binding / 4).min(96 << 20) as usize / (moment_quads(columns) * wide.quad_bytes());
+        Room { rows: rows.min(self.chunk_rows), runs }
+    }
+}
+
+impl Room {
+    /// The lots, and the groups that are too long for any. If `in_place`, a lot also takes the rows between its members.
+    pub fn share_out(self, members: impl Iterator<Item = Member>, in_place: bool) -> (Vec<Vec<Member>>, Vec<usize>) {
+        let (mut lots, mut too_long) = (Vec::<Vec<Member>>::new(), Vec::new());
+        let (mut rows, mut runs) = (0, 0);
+        for member in members {
+            let (own_rows, own_runs) = (member.rows.len(), member.rows.len().div_ceil(RUN));
+            if own_rows > self.rows || own_runs > self.runs.min(MOST_RUNS) {
+                too_long.push(member.group);
+                continue;
+            }
+            let reach = |lot: &[Member]| if in_place { member.rows.end - lot[0].rows.start } else { rows + own_rows };
+            match lots.last_mut().filter(|lot| reach(lot) <= self.rows && runs + own_runs <= self.runs) {
+                Some(lot) => {
+                    lot.push(member);
+                    (rows, runs) = (rows + own_rows, runs + own_runs);
+                }
+                None => {
+                    lots.push(vec![member]);
+                    (rows, runs) = (own_rows, own_runs);
+                }
+            }
+        }
+        (lots, too_long)
+    }
+}
+
+/// The rounding of a lot's sums, which grows in step with a group's chain of additions.
+#[derive(Clone, Copy)]
+pub struct Chains {
+    pub arithmetic: Arithmetic,
+    pub columns: usize,
+    /// Of the longest group.
+    pub runs: usize,
+}
+
+impl Chains {
+    fn at(self, chain: usize) -> Rounding {
+        Rounding::new(self.arithmetic, chain, self.runs, self.columns)
+    }
+
+    pub fn of_group(self, rows: usize) -> Rounding {
+        self.at(rows.min(RUN).div_ceil(TURNS) + 2)
+    }
+
+    /// An entry's error with no chain, and what each addition adds.
+    pub fn errors(self) -> [f32; 2] {
+        [self.at(0).tied, self.at(1).tied - self.at(0).tied].map(|value| value as f32)
+    }
+
+    /// The same for a pivot's relative floor.
+    pub fn floors(self, stored: Number) -> [f32; 2] {
+        [Pivots::relative(self.at(0), stored), self.at(1).pivot() - self.at(0).pivot()].map(|value| value as f32)
+    }
+}

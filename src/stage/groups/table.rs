@@ -1,0 +1,115 @@
+//! The groups' results as rows of a table that stays on the device.
+
+use super::Lot;
+use crate::Result;
+use crate::gpu::Region;
+use crate::kernel::{Kernel, Number, group_table};
+use crate::matrix::Values;
+use crate::moments::{Arithmetic, input_rounding};
+use crate::stage::Stages;
+use crate::stage::packed::{self, moment_quads, push_alone};
+
+/// What a group's result must meet for the work on it to end.
+#[derive(Clone, Copy)]
+pub struct Standard {
+    pub aim: f64,
+    /// Whether no wider arithmetic is to be had, or would judge a collinear column better.
+    pub can_judge: bool,
+}
+
+pub struct Table {
+    buffer: wgpu::Buffer,
+    number: Number,
+    /// The values for one group.
+    width: usize,
+    /// The groups that fell short.
+    doubts: Region,
+}
+
+impl Table {
+    pub fn values(&self) -> Values<'static> {
+        Values::of_buffer(&self.buffer, self.number)
+    }
+}
+
+impl Stages<'_> {
+    pub async fn table(&mut self, groups: usize, width: usize, number: Number) -> Result<Table> {
+        let buffer = self.bindable("the groups' results", ((groups * width) as u64, number.quad_bytes() / 4)).await?;
+        let doubts = self.gpu().scratch("the groups' results", 4 * (1 + groups as u64)).await?;
+        self.batch.clear(&doubts.part(0, 4));
+        Ok(Table { buffer, number, width, doubts })
+    }
+
+    /// Fills the members' rows. The lot must be on the device, and have no weights.
+    pub async fn tabulate(
+        &mut self,
+        table: &Table,
+        lot: &Lot<'_>,
+        arithmetic: Arithmetic,
+        standard: Standard,
+    ) -> Result<()> {
+        let (sweeps, columns) = (self.sweep_lot(lot, arithmetic).await?, lot.design.columns());
+        let variant = self.select(Kernel::GroupTable, lot.stored, arithmetic.wide, columns)?;
+        let ([relative, relative_step], [error, error_step]) =
+            (sweeps.chains.floors(lot.stored), sweeps.chains.errors());
+        let params = group_table::Params {
+            groups: lot.members.len() as u32,
+            side: packed::side(columns) as u32,
+            block_count: moment_quads(columns) as u32 / 4,
+            end: 4 + columns as u32,
+            intercept: lot.design.intercept.into(),
+            relative,
+            relative_step,
+            error,
+            error_step,
+            input: input_rounding(lot.stored).powi(2) as f32,
+            aim: standard.aim as f32,
+            can_judge: standard.can_judge.into(),
+            is_finest: (arithmetic.product == Number::F64x2).into(),
+            not_a_number: f32::NAN,
+        };
+        let bindings = group_table::Bindings {
+            params,
+            spans: sweeps.spans,
+            frames: sweeps.frames,
+            moments: sweeps.moments,
+            swept: sweeps.swept,
+            kept: sweeps.kept,
+            table: Region::whole(&table.buffer),
+            doubts: table.doubts.clone(),
+        };
+        self.batch.dispatch(variant, bindings, self.enough(variant, lot.members.len())).await?;
+        // That frees this lot's scratch for the next.
+        self.batch.submit().await
+    }
+
+    /// Waits for the work, and takes the groups that have fallen short since the last call, in order.
+    pub async fn doubts(&mut self, table: &Table) -> Result<Vec<usize>> {
+        let [count] = self.words([(&table.doubts, 0)]).await?;
+        if count == 0 {
+            return Ok(Vec::new());
+        }
+        let read = self.batch.read(&[&table.doubts.part(4, 4 * count as u64)]).await?;
+        let mut groups: Vec<usize> =
+            bytemuck::cast_slice::<u8, u32>(read.part(0)).iter().map(|&group| group as usize).collect();
+        groups.sort_unstable();
+        self.batch.clear(&table.doubts.part(0, 4));
+        Ok(groups)
+    }
+
+    /// Overwrites these groups' rows.
+    pub async fn amend(&mut self, table: &Table, rows: &[(usize, Vec<f64>)]) -> Result<()> {
+        let size = (table.width * table.number.quad_bytes() / 4) as u64;
+        for some in rows.chunks(1024) {
+            let mut bytes = Vec::new();
+            some.iter().flat_map(|(_, row)| row).for_each(|&value| push_alone(&mut bytes, table.number, value.into()));
+            let source = self.gpu().storage("the groups' results", &bytes).await?;
+            for (index, (group, _)) in (0..).zip(some) {
+                self.batch
+                    .copy(&source.part(index * size, size), &Region::of(&table.buffer, *group as u64 * size, size));
+            }
+            self.batch.finish().await?;
+        }
+        Ok(())
+    }
+}

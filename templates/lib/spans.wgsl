@@ -1,0 +1,22 @@
+// Groups of consecutive rows, each summed in runs. src/stage/groups/lot.rs has the same counts.
+
+const RUN = 1024u;
+// Invocations that take a run's rows in turn.
+const TURNS = 4u;
+
+// Run g is the first of group g. All the further runs come after those.
+struct Span {
+    first: u32,
+    rows: u32,
+    // The number of its second run.
+    further: u32,
+    // Its number among all of the caller's groups.
+    place: u32,
+}
+
+@group(0) @binding(10) var<storage> spans: array<Span>;
+
+// The longest chain of additions in one of the group's partial sums.
+fn chain(span: Span) -> f32 {
+    return f32((min(span.rows, RUN) + TURNS - 1u) / TURNS + 2u);
+}
