@@ -75,7 +75,9 @@ def time_product(folder: Path, case: str, has_card: bool) -> list[Row]:
 
 def measure(folder: Path, ours: list[Row]) -> list[Row]:
     has_card = any(row["engine"] == "gpu" for row in ours)
-    return [row for case in CASES for row in (time_fit(folder) if case == "fit" else time_product(folder, case, has_card))]
+    return [
+        row for case in CASES for row in (time_fit(folder) if case == "fit" else time_product(folder, case, has_card))
+    ]
 
 
 def page(rows: list[Row]) -> str:

@@ -41,7 +41,10 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         weights = None if sample_weight is None else numbers(sample_weight, "sample_weight")
         data = rows(X, y, weights, None, "raise")
         # With fewer rows than terms, repeating them all changes no coefficient and lets the last columns be left out.
-        terms, used = X.shape[1] + bool(self.fit_intercept), X.shape[0] if weights is None else np.count_nonzero(weights)
+        terms, used = (
+            X.shape[1] + bool(self.fit_intercept),
+            X.shape[0] if weights is None else np.count_nonzero(weights),
+        )
         is_short = self.ridge == 0 and 0 < used < terms
         if is_short:
             again = np.tile(np.arange(X.shape[0]), -(-terms // used))

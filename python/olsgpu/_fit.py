@@ -44,7 +44,9 @@ def _prepare(
     device: Device = None,
 ) -> tuple[Choices, Rows]:
     cov = covariance(cov, cluster is not None, lags)
-    return Choices(intercept, precision, cov, lags, ridge, names_of(x), device), rows(x, y, weights, cluster, missing, by)
+    return Choices(intercept, precision, cov, lags, ridge, names_of(x), device), rows(
+        x, y, weights, cluster, missing, by
+    )
 
 
 def _results(x: Any, y: Any, choices: Choices, data: Rows) -> list[Result]:
@@ -83,7 +85,17 @@ def fit(
         device: "auto", "cpu", "gpu" or an adapter's index. The default is OLSGPU_DEVICE, or else "auto".
     """
     choices, data = _prepare(
-        X, y, intercept=intercept, weights=weights, cov=cov, cluster=cluster, lags=lags, ridge=ridge, missing=missing, precision=precision, device=device
+        X,
+        y,
+        intercept=intercept,
+        weights=weights,
+        cov=cov,
+        cluster=cluster,
+        lags=lags,
+        ridge=ridge,
+        missing=missing,
+        precision=precision,
+        device=device,
     )
     if data.y.shape[1] != 1:
         raise DataError(f"y has {data.y.shape[1]} columns: X comes first, and fit_responses takes several responses")

@@ -21,7 +21,14 @@ class GroupResults(Mapping[Any, Result]):
     """
 
     def __init__(
-        self, found: _native.Overview, labels: list[Any], names: list[str], choices: Choices, *, pandas: bool, response: str | None
+        self,
+        found: _native.Overview,
+        labels: list[Any],
+        names: list[str],
+        choices: Choices,
+        *,
+        pandas: bool,
+        response: str | None,
     ) -> None:
         self._choices, self._pandas, self._response = choices, pandas, response
         self._fits: _native.GroupFits | dict[int, _native.Figures] = found["fits"]
@@ -32,7 +39,11 @@ class GroupResults(Mapping[Any, Result]):
             self.warnings.setdefault(labels[group], []).append(warning)
         self._positions = {label: group for group, label in enumerate(labels) if label not in self.errors}
 
-        table, terms, index = np.frombuffer(found["table"]).reshape(len(labels), -1), len(names), labels if pandas else None
+        table, terms, index = (
+            np.frombuffer(found["table"]).reshape(len(labels), -1),
+            len(names),
+            labels if pandas else None,
+        )
         self.params: Any = labelled(table[:, :terms], index, names)
         self.bse: Any = labelled(table[:, terms : 2 * terms], index, names)
         self.rank: Any = labelled(table[:, -3], index)

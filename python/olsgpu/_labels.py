@@ -1,5 +1,6 @@
 """Labels of clusters and groups, as 64-bit keys that are the same in every process and partition."""
 
+import operator
 from hashlib import blake2b
 from typing import Any
 
@@ -21,11 +22,12 @@ def column(labels: Any, what: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         return values, labels.isna().to_numpy()
     if values.dtype == object:
         return values, np.array([_is_missing(label) for label in values], bool)
-    return values, (values != values) | np.ma.getmaskarray(labels if np.ma.isMaskedArray(labels) else values)
+    return values, np.not_equal(values, values) | np.ma.getmaskarray(labels if np.ma.isMaskedArray(labels) else values)
 
 
 def _is_missing(label: Any) -> bool:
-    return label is None or is_from("pandas.api.typing", label, "NAType") or bool(label != label)
+    """NaN and NaT differ from themselves."""
+    return label is None or is_from("pandas.api.typing", label, "NAType") or bool(operator.ne(label, label))
 
 
 def dimensions(cluster: Any) -> list[Any]:
@@ -40,9 +42,9 @@ def dimensions(cluster: Any) -> list[Any]:
 
 
 def _key(label: Any) -> int:
-    if isinstance(label, int | np.integer | np.bool_) or (isinstance(label, float | np.floating) and label % 1 == 0):
-        if -(2**63) <= int(label) < 2**64:
-            return int(label) % 2**64
+    is_number = isinstance(label, int | float | np.integer | np.floating | np.bool_)
+    if is_number and label % 1 == 0 and -(2**63) <= int(label) < 2**64:
+        return int(label) % 2**64
     text = f"{isinstance(label, str)}{float(label) if isinstance(label, np.floating) else label}"
     return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), "little")
 

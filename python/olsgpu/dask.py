@@ -113,7 +113,10 @@ def fit(
         clusters = [cluster[name] for name in cluster.columns]
     others = [("y", y), ("weights", weights), *(("cluster", labels) for labels in clusters)]
     columns = [_partitions(X, X, "X")]
-    is_frame, named = is_from("dask.dataframe", X, "DataFrame"), [other for _, other in others if isinstance(other, str)]
+    is_frame, named = (
+        is_from("dask.dataframe", X, "DataFrame"),
+        [other for _, other in others if isinstance(other, str)],
+    )
     for what, other in others:
         if isinstance(other, str) and not (is_frame and other in X.columns):
             raise DataError(f"{what} is {other!r}, but X has no such column")

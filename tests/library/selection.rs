@@ -88,7 +88,17 @@ fn every_kernel_runs_for_every_k_within_the_default_limits() {
 fn auto_counts_the_cost_of_opening_a_device() {
     let gpu_is_faster = |rows, columns, stored, threads, is_open| {
         let (resident, weighted, row_entries) = (false, false, None);
-        let shape = Shape { rows, columns, stored, y_stored: stored, resident, weighted, clusters: 0, row_entries };
+        let shape = Shape {
+            responses: 1,
+            rows,
+            columns,
+            stored,
+            y_stored: stored,
+            resident,
+            weighted,
+            clusters: 0,
+            row_entries,
+        };
         Work::of_fit(shape).gpu_is_faster(threads, is_open)
     };
     assert!(!gpu_is_faster(200, 5, Number::F64, 1, true));

@@ -60,7 +60,7 @@ impl Profile {
     fn add_call<'f>(&mut self, fits: impl Iterator<Item = &'f Fit>) {
         let is_shared = |fit: &&Fit| fit.kernels().iter().any(|run| run.name.starts_with("group"));
         let (shared, alone): (Vec<&Fit>, Vec<&Fit>) = fits.partition(is_shared);
-        let last = shared.into_iter().max_by_key(|fit| fit.kernels().iter().map(|run| run.dispatches).sum::<u32>());
+        let last = shared.into_iter().max_by_key(|fit| fit.kernels().iter().map(|run| run.dispatches).sum::<u64>());
         last.into_iter().chain(alone).flat_map(Fit::kernels).for_each(|run| self.add(run));
     }
 }
@@ -85,7 +85,7 @@ impl Work<'_> {
         let positions: HashMap<u64, usize> = groups.iter().map(|group| group.number).zip(0..).collect();
         let only = |frame: Result<Frame>| Ok(frame?.of_groups(|number| positions.contains_key(&number)));
         let (by_response, labels) = setup.encoding.whole(setup.data.frames("fitting").map(only))?;
-        if labels.len() as u64 != groups.iter().map(|group| group.rows).sum() {
+        if labels.len() as u64 != groups.iter().map(|group| group.rows).sum::<u64>() {
             return Err(olsgpu::Error::SourceChanged.into());
         }
         let (division, mut reports) = (Groups::of_labels(&labels), BTreeMap::new());

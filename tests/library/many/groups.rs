@@ -57,7 +57,7 @@ pub fn check_table(engine: &Engine, table: &GroupTable, group: usize, exact: &Ex
     assert_eq!(figures[0], exact.coefficients.len() as f64, "{label}");
 }
 
-fn dispatches(fits: &[Result<Fit, Error>]) -> u32 {
+fn dispatches(fits: &[Result<Fit, Error>]) -> u64 {
     fits.iter().flatten().map(|fit| fit.kernels().iter().map(|run| run.dispatches).sum()).max().unwrap()
 }
 
@@ -101,7 +101,7 @@ fn thousands_of_groups_take_a_handful_of_dispatches_and_a_hard_one_is_done_again
         let table = engine.tabulate_groups(&rows, &groups, &Options::default()).unwrap();
         assert!(fits.iter().flatten().all(|fit| fit.kernels().iter().all(|run| !run.name.starts_with("gram"))));
         assert!(
-            dispatches(&fits) <= 12 && table.kernels.iter().map(|run| run.dispatches).sum::<u32>() <= 14,
+            dispatches(&fits) <= 12 && table.kernels.iter().map(|run| run.dispatches).sum::<u64>() <= 14,
             "{:?}",
             table.kernels
         );
