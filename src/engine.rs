@@ -1,6 +1,7 @@
 //! The entry point: owns a device, and decides where each piece of work runs.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use futures_lite::future::block_on;
@@ -71,6 +72,7 @@ pub(crate) struct Router {
     gpu: OnceLock<Option<Arc<Gpu>>>,
     auto: bool,
     portable: bool,
+    budget: AtomicU64,
 }
 
 impl Router {
@@ -82,7 +84,10 @@ impl Router {
                 .find(|adapter| adapter.get_info().device_type != wgpu::DeviceType::Cpu)?;
             adapter::open(&best, self.portable).await.ok().map(Arc::new)
         };
-        self.gpu.get_or_init(|| block_on(hardware)).as_ref()
+        self.gpu
+            .get_or_init(|| block_on(hardware))
+            .as_ref()
+            .inspect(|gpu| gpu.memory.set_budget(self.budget.load(Ordering::Relaxed)))
     }
 
     pub fn place(&self, shape: Shape, options: &Options) -> Place {
@@ -141,7 +146,15 @@ impl Engine {
     }
 
     fn with(gpu: OnceLock<Option<Arc<Gpu>>>, auto: bool, portable: bool) -> Self {
-        Self { router: Arc::new(Router { gpu, auto, portable }), workers: Arc::default() }
+        Self { router: Arc::new(Router { gpu, auto, portable, budget: u64::MAX.into() }), workers: Arc::default() }
+    }
+
+    /// The most device memory that this engine and its clones hold at once, besides the matrices that they return.
+    ///
+    /// Work that would exceed it, or the device's own memory, is done again in smaller chunks. If even XᵀX and its
+    /// inverse do not fit, the result is [`Error::OutOfMemory`]. By default there is no budget.
+    pub fn set_memory_budget(&self, bytes: u64) {
+        self.router.budget.store(bytes, Ordering::Relaxed);
     }
 
     /// The device and queue with which to make buffers for this engine, or `None` if it has only the CPU.

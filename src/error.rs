@@ -88,7 +88,9 @@ pub enum Error {
     Pinned { name: &'static str, reason: String },
     #[error("no variant of {kernel} fits this device's limits at k = {columns}")]
     NoVariant { kernel: String, columns: usize },
-    #[error("the device is out of memory: free some, or set a smaller chunk size")]
+    #[error(
+        "the device is out of memory, even with the rows in small chunks: free some, raise the budget, or use the CPU engine"
+    )]
     OutOfMemory,
     #[error("the device failed: {message}")]
     Device { message: String },
@@ -154,11 +156,17 @@ impl Warning {
 
 /// `rows` × `columns` zeros, where a size from a sparse matrix's shape could be beyond any memory.
 pub(crate) fn zeros(what: &'static str, rows: usize, columns: usize) -> Result<Vec<f64>> {
-    let count = rows.saturating_mul(columns);
-    // Asking costs nothing, and zeros that come fresh from the system need not be written.
-    let bytes = 8 * rows as u128 * columns as u128;
-    Vec::<f64>::new().try_reserve_exact(count).map_err(|_| Error::HostMemory { what, bytes })?;
-    Ok(vec![0.0; count])
+    check_memory(what, (rows as u128 * columns as u128).saturating_mul(8))?;
+    Ok(vec![0.0; rows * columns])
+}
+
+/// Whether the system would give so much. Asking costs nothing.
+pub(crate) fn check_memory(what: &'static str, bytes: u128) -> Result<()> {
+    let mut asked = Vec::<u8>::new();
+    let granted = asked.try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));
+    // An allocation that is never used may be optimised away, and would then always succeed.
+    std::hint::black_box(asked);
+    granted.map_err(|_| Error::HostMemory { what, bytes })
 }
 
 /// An [`Error::Shape`] unless the two counts are equal.

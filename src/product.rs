@@ -219,9 +219,14 @@ async fn through_gpu(
     let a = if a.is_sparse() { a.sorted_rows()? } else { a.clone() };
     let (mut waiting, mut parts) = (vec![(0, a.rows())], Vec::new());
     while let Some((start, end)) = waiting.pop() {
-        match on_gpu(stages, gpu, &a.part(start..end), &b, number).await {
-            Ok(part) => parts.push(stages.download(&part).await?),
-            Err(Error::TooLarge { .. }) if end - start > 1 => {
+        let part = async {
+            let on_device = on_gpu(stages, gpu, &a.part(start..end), &b, number).await?;
+            stages.download(&on_device).await
+        };
+        match part.await {
+            Ok(part) => parts.push(part),
+            Err(Error::TooLarge { .. } | Error::OutOfMemory) if end - start > 1 => {
+                stages.release();
                 waiting.extend([(start.midpoint(end), end), (start, start.midpoint(end))])
             }
             Err(error) => return Err(error),

@@ -4,7 +4,8 @@
     python3 benches/compare OUT                  report again from what OUT holds
 
 PATH is the built `gpu` benchmark. `--part` picks among the pages. The dense one needs a CUDA card, PyTorch,
-CuPy and scikit-learn. The sparse one needs SciPy, and CuPy if there is a card.
+CuPy and scikit-learn. The sparse one needs SciPy, and CuPy if there is a card. The one on
+many fits and Python needs our wheel and scikit-learn, and PyTorch if there is a card.
 """
 
 import argparse
@@ -78,8 +79,19 @@ def compare_sparse(program: Path | None, out: Path) -> None:
     (out / "sparse-benchmarks.md").write_text(sparse.page(json.loads(saved.read_text())))
 
 
+def compare_many(program: Path | None, out: Path) -> None:
+    import many
+
+    saved = out / "many.json"
+    if program:
+        with tempfile.TemporaryDirectory() as data:
+            ours = bench(program, "groups", "--dump", data, OLSGPU_CACHE_DIR="")
+            saved.write_text(json.dumps(many.measure(Path(data), ours), indent=0))
+    (out / "many-benchmarks.md").write_text(many.page(json.loads(saved.read_text())))
+
+
 def main() -> None:
-    parts = {"dense": compare_dense, "sparse": compare_sparse}
+    parts = {"dense": compare_dense, "sparse": compare_sparse, "many": compare_many}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bench", type=Path)
     parser.add_argument("--part", choices=parts, action="append")

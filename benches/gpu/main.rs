@@ -1,19 +1,22 @@
 //! The benchmarks on the best adapter. Each prints tab-separated lines, and checks its answers.
 //!
-//! `cargo bench --bench gpu -- sweep|fits|sparse|ceilings|cold [--only TEXT,TEXT] [--log-values 28] [--dump DIR]`
+//! `cargo bench --bench gpu -- sweep|fits|sparse|groups|edges|ceilings|cold [--only TEXT,TEXT] [--log-values 28] [--dump DIR]`
 //!
 //! benches/compare runs them beside the peers.
 
 mod ceilings;
 mod cold;
+mod edges;
 mod fits;
+mod groups;
 mod problem;
 mod sparse;
 mod sweep;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use olsgpu::KernelRun;
+use olsgpu::{Device, Engine, KernelRun};
 
 /// The value after `--name` on the command line.
 fn argument(name: &str) -> Option<String> {
@@ -28,6 +31,26 @@ fn wanted(name: &str) -> bool {
 /// The number of values in X: 1 GiB of f32 unless `--log-values` says otherwise.
 fn values() -> usize {
     1 << argument("log-values").map_or(28, |text| text.parse().expect("--log-values takes a number"))
+}
+
+/// Writes an array for the peers, if `--dump` asks for that.
+fn dump<T: bytemuck::Pod>(case: &str, name: &str, values: &[T]) {
+    if let Some(folder) = argument("dump").map(PathBuf::from) {
+        std::fs::write(folder.join(format!("{case}.{name}")), bytemuck::cast_slice(values)).unwrap();
+    }
+}
+
+/// An engine on a hardware GPU, if there is one. It prints the heading, and a line for the machine.
+fn hardware() -> Option<Engine> {
+    let hardware = olsgpu::adapters().into_iter().next().filter(|adapter| !adapter.software);
+    let gpu = hardware.as_ref().map(|_| Engine::new(Device::Gpu).unwrap());
+    println!("case\tengine\tms\tkernels");
+    println!(
+        "machine\t{}\t{}\t",
+        hardware.map_or(String::new(), |adapter| adapter.device.name),
+        rayon::current_num_threads()
+    );
+    gpu
 }
 
 fn milliseconds<T>(run: impl FnOnce() -> T) -> (f64, T) {
@@ -59,8 +82,10 @@ fn main() {
         Some("sweep") | None => sweep::run(),
         Some("fits") => fits::run(),
         Some("sparse") => sparse::run(),
+        Some("groups") => groups::run(),
+        Some("edges") => edges::run(),
         Some("ceilings") => ceilings::run(),
         Some("cold") => cold::run(),
-        Some(other) => panic!("expected sweep, fits, sparse, ceilings or cold, not {other}"),
+        Some(other) => panic!("expected sweep, fits, sparse, groups, edges, ceilings or cold, not {other}"),
     }
 }

@@ -1,19 +1,10 @@
 //! The sparse products and a sparse fit, on the CPU engine and on a hardware GPU if there is one.
 
-use std::path::PathBuf;
-
 use olsgpu::{Device, Engine, Matrix, Options, Parts};
 use rayon::prelude::*;
 
 use crate::problem::agreement;
-use crate::{argument, kernel_times, median, milliseconds, wanted};
-
-/// Writes an array for the peers, if `--dump` asks for that.
-fn dump<T: bytemuck::Pod>(case: &str, name: &str, values: &[T]) {
-    if let Some(folder) = argument("dump").map(PathBuf::from) {
-        std::fs::write(folder.join(format!("{case}.{name}")), bytemuck::cast_slice(values)).unwrap();
-    }
-}
+use crate::{dump, hardware, kernel_times, median, milliseconds, wanted};
 
 /// CSR of f32 from [1, 2), in columns drawn evenly without repeats. `length` makes a row's from a draw on (0, 1].
 fn random(case: &str, shape: (usize, usize), length: impl Fn(f64) -> f64 + Sync) -> Matrix<'static> {
@@ -86,14 +77,7 @@ fn time_fit(case: &str, gpu: Option<&Engine>) {
 }
 
 pub fn run() {
-    let hardware = olsgpu::adapters().into_iter().next().filter(|adapter| !adapter.software);
-    let gpu = hardware.as_ref().map(|_| Engine::new(Device::Gpu).unwrap());
-    println!("case\tengine\tms\tkernels");
-    println!(
-        "machine\t{}\t{}\t",
-        hardware.map_or(String::new(), |adapter| adapter.device.name),
-        rayon::current_num_threads()
-    );
+    let gpu = hardware();
     for (rows, mean) in [(100_000, 16.0), (1_000_000, 8.0)] {
         for (kind, skew) in [("even", 0.0), ("power-law", 2.0 / 3.0)] {
             let case = format!("{kind}-{rows}");

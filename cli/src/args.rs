@@ -32,6 +32,8 @@ pub enum Command {
     },
     /// Time the variants on an adapter and keep the winners
     Tune(EngineArgs),
+    /// Print the script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Args)]
@@ -147,11 +149,16 @@ pub struct EngineArgs {
     /// Ask the adapter only for what WebGPU guarantees: default limits and no f64
     #[arg(long)]
     portable: bool,
+    /// The most device memory to use, in MiB
+    #[arg(long, value_name = "MIB")]
+    device_memory: Option<u64>,
 }
 
 impl EngineArgs {
     pub fn open(&self) -> olsgpu::Result<Engine> {
-        if self.portable { Engine::portable(self.device) } else { Engine::new(self.device) }
+        let engine = if self.portable { Engine::portable(self.device) } else { Engine::new(self.device) }?;
+        engine.set_memory_budget(self.device_memory.map_or(u64::MAX, |mib| mib.saturating_mul(1 << 20)));
+        Ok(engine)
     }
 }
 

@@ -12,7 +12,7 @@ mod table;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use args::{Args, Command};
 use error::{Error, Result};
@@ -27,6 +27,11 @@ fn run(command: Command) -> Result<()> {
             let engine = args.open()?;
             note("timing the variants, which takes about a minute on a GPU");
             print(listings::timings(&engine.tune()?))
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "olsgpu", &mut script);
+            print(script)
         }
         Command::Kernels { name: None } => print(listings::kernels()),
         Command::Kernels { name: Some(name) } => print(olsgpu::Variant::named(&name)?.wgsl()),

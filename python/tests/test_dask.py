@@ -32,7 +32,7 @@ def test_frames(client, table, X, y, options):
     labels = options.get("cluster", [])
     frame = dd.from_pandas(table[[*X, "y", "w", *labels]], npartitions=11)
     # The first partition is left empty.
-    got, kept = olsgpu.dask.fit(frame[frame.index > 90], "y", weights="w", **options), table[table.index > 90]
+    got, kept = olsgpu.dask.fit(frame.query("index > 90"), "y", weights="w", **options), table[table.index > 90]
     want = olsgpu.fit(
         kept[X.columns], kept.y, weights=kept.w, **(options | {"cluster": kept[labels] if labels else None})
     )

@@ -33,12 +33,13 @@ def test_agrees_with_statsmodels(table, X, y, cov, device):
         "pvalues",
         "rsquared",
         "rsquared_adj",
-        "fvalue",
         "llf",
         "nobs",
         "df_resid",
     ]:
         assert_allclose(getattr(got, name), getattr(want, name), rtol=1e-9, err_msg=name)
+    # The two-way covariance is not positive definite here, and statsmodels gives a negative F.
+    assert_allclose(got.fvalue, want.fvalue if want.fvalue > 0 else np.nan, rtol=1e-9)
     assert_allclose(got.conf_int(0.1), want.conf_int(0.1), rtol=1e-9)
     assert_allclose(got.cov_params(), want.cov_params(), rtol=1e-8)
     assert list(got.params.index) == ["Intercept", "dose", "age", "mass"]
@@ -57,7 +58,7 @@ def test_predicts_by_name_with_intervals_after_pickling(X, y):
     assert_allclose(result.predict(X.to_numpy(), interval="prediction", alpha=0.2)[:, 1], want["obs_ci_lower"])
     with pytest.raises(olsgpu.DataError, match="lacks the columns age"):
         result.predict(X.drop(columns="age"))
-    assert "90%" in result.summary(0.2) and f"{result.conf_int(0.2).loc['dose', 0]:.4f}" in repr(result.summary(0.2))
+    assert "90%" in result.summary(0.2) and f"{result.conf_int(0.2).loc['dose', 0]:.5g}" in repr(result.summary(0.2))
 
 
 FORMS = {

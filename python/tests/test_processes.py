@@ -49,9 +49,9 @@ def test_a_worker_works_or_says_why_not(tmp_path, method, want):
 
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
 def test_other_threads_run_and_ctrl_c_stops_a_fit(tmp_path, device):
-    # These rows take no memory, and would take hours. The timer can fire only if the GIL is free.
+    # These rows take no memory, and would take minutes. The timer can fire only if the GIL is free.
     script = f"""
-        endless = np.lib.stride_tricks.sliding_window_view(np.resize(x[:, 0].astype("f4"), 20_000_000), 2000)
+        endless = np.lib.stride_tricks.sliding_window_view(np.resize(x[:, 0].astype("f4"), 20_000_000), 400)
         threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
         try:
             olsgpu.fit(endless, endless[:, 0], device="{device}")

@@ -126,13 +126,17 @@ impl<'a> Backend<'a> {
         let frame = frame.or_else(|| probe::sampled_frame(design));
         if let Some(z) = frame.as_ref().and_then(|frame| SparseRows::of(design, frame)) {
             let found = match self.gpu() {
-                Some(stages) => stages.sparse_gram(&z, arithmetic).await?,
+                Some(stages) => {
+                    stages.shrinking(design.rows(), async |stages| stages.sparse_gram(&z, arithmetic).await).await?
+                }
                 None => cpu::sparse::gram(&z, arithmetic.wide)?,
             };
             return self.summed(design, z.frame.clone(), arithmetic, found, sweep).await;
         }
         if let Some(stages) = self.gpu() {
-            let (moments, sums, swept) = stages.gram(design, frame.as_ref(), arithmetic, sweep).await?;
+            let (moments, sums, swept) = stages
+                .shrinking(design.rows(), async |stages| stages.gram(design, frame.as_ref(), arithmetic, sweep).await)
+                .await?;
             return Ok(Summed { moments, sums: Held::Device(sums), swept });
         }
         let frame = frame.ok_or(ON_DEVICE)?;
@@ -193,10 +197,18 @@ impl<'a> Backend<'a> {
         }
         // The caller's buffers may not allow a copy, so the rows are projected by the identity.
         let (slots, stages) = (frame.scales.len(), self.gpu().ok_or(ON_DEVICE)?);
-        let stored =
-            stages.project(design, &Weights { frame, number, entry: &|i, j| f64::from(i == j).into() }).await?;
-        let mut z = vec![0.0; design.rows() * slots];
-        stages.read_projection(&stored, |slot, row, value| z[row * slots + slot] = value).await?;
+        let (mut z, mut done) = (vec![0.0; design.rows() * slots], 0);
+        let identity = Weights { frame, number, entry: &|i, j| f64::from(i == j).into() };
+        let rest = async |stages: &mut Stages<'_>| {
+            for piece in design.part(done..design.rows())?.pieces(stages.most_rows(0.0)) {
+                let piece = piece?;
+                let stored = stages.project(&piece, &identity).await?;
+                stages.read_projection(&stored, |slot, row, value| z[(done + row) * slots + slot] = value).await?;
+                done += piece.rows();
+            }
+            Ok(())
+        };
+        stages.shrinking(design.rows(), rest).await?;
         Ok(z)
     }
 
@@ -217,9 +229,14 @@ impl<'a> Backend<'a> {
     /// With `store_rows`, the design must have no weights, and only the values by row may be used.
     pub async fn residuals(&mut self, design: &Design<'_>, line: &Line<'_>, store_rows: bool) -> Result<Residuals> {
         match (self.gpu(), SparseRows::of(design, line.frame)) {
-            (Some(stages), Some(z)) if store_rows => stages.sparse_by_row(&z, line).await,
-            (Some(stages), Some(z)) => stages.sparse_residuals(&z, line).await,
-            (Some(stages), None) => stages.residuals(design, line, store_rows).await,
+            (Some(stages), z) => {
+                let pass = async |stages: &mut Stages<'_>| match &z {
+                    Some(z) if store_rows => stages.sparse_by_row(z, line).await,
+                    Some(z) => stages.sparse_residuals(z, line).await,
+                    None => stages.residuals(design, line, store_rows).await,
+                };
+                stages.shrinking(design.rows(), pass).await
+            }
             (None, Some(z)) => Ok(cpu::sparse::residuals(&z, line, store_rows)),
             (None, None) => Ok(cpu::residuals(host_data(design, line.frame)?, line, store_rows)),
         }
@@ -227,8 +244,13 @@ impl<'a> Backend<'a> {
 
     pub async fn leverage(&mut self, design: &Design<'_>, weights: &Weights<'_>) -> Result<Vec<f64>> {
         match (self.gpu(), SparseRows::of(design, weights.frame)) {
-            (Some(stages), Some(z)) => stages.sparse_leverage(&z, weights).await,
-            (Some(stages), None) => stages.leverage(design, weights).await,
+            (Some(stages), z) => {
+                let pass = async |stages: &mut Stages<'_>| match &z {
+                    Some(z) => stages.sparse_leverage(z, weights).await,
+                    None => stages.leverage(design, weights).await,
+                };
+                stages.shrinking(design.rows(), pass).await
+            }
             (None, Some(z)) => Ok(cpu::sparse::leverage(&z, weights)),
             (None, None) => Ok(cpu::leverage(host_data(design, weights.frame)?, weights)),
         }

@@ -48,6 +48,9 @@ impl<'a> Input<'a> {
         let (data, shape) = match source.origin {
             Origin::Whole(rows) => {
                 let design = Design::of(&rows, options.intercept, 0)?;
+                if design.tally().rows == 0 {
+                    return Err(Error::NoRows { zero_weights: design.rows() as u64 });
+                }
                 enough_rows(design.tally().rows, options.least_rows(design.columns()))?;
                 let shape = design.shape();
                 (Data::Whole { design, framing: Framing::default(), given: false }, shape)

@@ -5,8 +5,8 @@ use std::fmt;
 use super::Inverse;
 use super::backend::host_data;
 use super::names::Names;
-use crate::error::check_count;
-use crate::kernel::KernelRun;
+use crate::error::{check_count, check_memory};
+use crate::kernel::{KernelRun, Number};
 use crate::matrix::{Design, Matrix};
 use crate::moments::{Frame, ONES, SparseRows, Weights, X, Y};
 use crate::{Error, Result, cpu, stage};
@@ -36,6 +36,7 @@ pub struct Coefficients {
 
 impl Inverse {
     /// The third stage: C = BXᵀ for the X that B was made from. It is dense, and takes about as much memory as a dense X.
+    /// One that the host could not hold is refused at once.
     pub fn project(&self, x: &Matrix) -> Result<Projection> {
         let (system, design) = (&*self.system, self.design(x, None)?);
         if system.moments.tally.weighted {
@@ -48,6 +49,8 @@ impl Inverse {
                 found: x.rows() as u64,
             });
         }
+        let value_bytes = system.moments.arithmetic.product.max(Number::F64).quad_bytes() / 4;
+        check_memory("C", x.rows() as u128 * ((x.columns() + 1) * value_bytes) as u128)?;
         let frame = system.moments.frame.without_response();
         let b = self.entries()?;
         let weights = Weights {
@@ -59,8 +62,13 @@ impl Inverse {
             let mut backend = self.record.backend();
             backend.exact_ranges(&design, &self.record.options.names).await?;
             let stored = match (backend.gpu(), SparseRows::of(&design, &frame)) {
-                (Some(stages), Some(z)) => Stored::Gpu(stages.sparse_project(&z, &weights).await?),
-                (Some(stages), None) => Stored::Gpu(stages.project(&design, &weights).await?),
+                (Some(stages), z) => {
+                    let pass = async |stages: &mut stage::Stages<'_>| match &z {
+                        Some(z) => stages.sparse_project(z, &weights).await,
+                        None => stages.project(&design, &weights).await,
+                    };
+                    Stored::Gpu(stages.shrinking(design.rows(), pass).await?)
+                }
                 (None, Some(z)) => Stored::Cpu(cpu::sparse::project(&z, &weights)),
                 (None, None) => Stored::Cpu(cpu::project(host_data(&design, &frame)?, &weights)),
             };

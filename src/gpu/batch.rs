@@ -53,6 +53,9 @@ enum Clock {
 pub struct Batch<'g> {
     pub gpu: &'g Gpu,
     steps: Vec<Step>,
+    /// Of those steps, as a share of what one submission may take; and the most that any has had.
+    load: f64,
+    pub heaviest: f64,
     clock: Option<Clock>,
     pub(super) timers: Vec<Timer>,
     pub log: Vec<KernelRun>,
@@ -88,7 +91,15 @@ impl<'g> Batch<'g> {
     pub fn new(gpu: &'g Gpu, profile: bool) -> Self {
         let clock =
             if gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) { Clock::Device } else { Clock::Host };
-        Self { gpu, steps: Vec::new(), clock: profile.then_some(clock), timers: Vec::new(), log: Vec::new() }
+        Self {
+            gpu,
+            steps: Vec::new(),
+            load: 0.0,
+            heaviest: 0.0,
+            clock: profile.then_some(clock),
+            timers: Vec::new(),
+            log: Vec::new(),
+        }
     }
 
     pub async fn dispatch<I: Interface<Region>>(
@@ -129,6 +140,21 @@ impl<'g> Batch<'g> {
         Ok(())
     }
 
+    /// Comes before dispatches that take this share of what one submission may, and starts a new one if they would not fit.
+    pub async fn make_room(&mut self, share: f64) -> Result<()> {
+        if self.load + share > 1.0 {
+            self.submit().await?;
+        }
+        self.load += share;
+        self.heaviest = self.heaviest.max(self.load);
+        Ok(())
+    }
+
+    /// Forgets what has not been submitted, and so lets go of its buffers.
+    pub fn discard(&mut self) {
+        (self.steps, self.load) = (Vec::new(), 0.0);
+    }
+
     /// Copies all of `from` to the start of `to`.
     pub fn copy(&mut self, from: &Region, to: &Region) {
         self.steps.push(Step::Copy { from: from.clone(), to: to.clone() });
@@ -141,6 +167,7 @@ impl<'g> Batch<'g> {
     /// Sends what has been collected, without waiting for it.
     pub async fn submit(&mut self) -> Result<()> {
         let (gpu, steps) = (self.gpu, std::mem::take(&mut self.steps));
+        self.load = 0.0;
         if steps.is_empty() {
             return Ok(());
         }

@@ -3,6 +3,7 @@
 pub mod adapter;
 mod batch;
 mod cache;
+mod memory;
 mod pipeline;
 mod pool;
 mod readback;
@@ -43,6 +44,7 @@ pub struct Gpu {
     cache: Option<Cache>,
     tuning: Mutex<Arc<Tuning>>,
     pipelines: pipeline::Pipelines,
+    pub memory: Arc<memory::Memory>,
     pool: Arc<pool::Pool>,
     staging: Mutex<Vec<upload::Slot>>,
     /// The number types that have been self-tested, and whether they passed.
@@ -93,6 +95,7 @@ impl Gpu {
             device,
             info,
             pipelines: Default::default(),
+            memory: Default::default(),
             pool: Default::default(),
             staging: Default::default(),
             verdicts: Default::default(),

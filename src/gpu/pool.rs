@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use wgpu::BufferUsages as Usage;
 
+use super::memory::Charge;
 use super::{Gpu, lock};
 use crate::{Error, Result};
 
@@ -14,7 +15,7 @@ pub(super) const SCRATCH: Usage = Usage::STORAGE.union(Usage::COPY_SRC).union(Us
 
 /// Idle buffers, the longest idle first.
 #[derive(Default)]
-pub struct Pool(Mutex<Vec<wgpu::Buffer>>);
+pub struct Pool(pub(super) Mutex<Vec<(wgpu::Buffer, Charge)>>);
 
 /// A buffer that goes back to the pool when dropped.
 ///
@@ -22,16 +23,18 @@ pub struct Pool(Mutex<Vec<wgpu::Buffer>>);
 /// this holder has submitted its commands. A batch keeps its leases until it has.
 pub struct Lease {
     pub(super) buffer: wgpu::Buffer,
+    /// None for the caller's own buffer.
+    charge: Option<Charge>,
     /// None while the buffer is in no state to be reused.
     pub(super) pool: Option<Arc<Pool>>,
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Some(pool) = &self.pool else { return };
+        let Some((pool, charge)) = self.pool.as_ref().zip(self.charge.take()) else { return };
         let mut idle = lock(&pool.0);
-        idle.push(self.buffer.clone());
-        while idle.iter().map(wgpu::Buffer::size).sum::<u64>() > IDLE_BYTES || idle.len() > 256 {
+        idle.push((self.buffer.clone(), charge));
+        while idle.iter().map(|(buffer, _)| buffer.size()).sum::<u64>() > IDLE_BYTES || idle.len() > 256 {
             idle.remove(0);
         }
     }
@@ -60,7 +63,11 @@ impl Region {
 
     /// Part of a buffer that is not the pool's.
     pub fn of(buffer: &wgpu::Buffer, offset: u64, size: u64) -> Self {
-        Self { source: Source::Buffer(Arc::new(Lease { buffer: buffer.clone(), pool: None })), offset, size }
+        Self {
+            source: Source::Buffer(Arc::new(Lease { buffer: buffer.clone(), charge: None, pool: None })),
+            offset,
+            size,
+        }
     }
 
     pub fn whole(buffer: &wgpu::Buffer) -> Self {
@@ -83,15 +90,14 @@ impl Gpu {
         let found = {
             let mut idle = lock(&self.pool.0);
             idle.iter()
-                .rposition(|buffer| buffer.size() == size && buffer.usage() == usage)
+                .rposition(|(buffer, _)| buffer.size() == size && buffer.usage() == usage)
                 .map(|index| idle.remove(index))
         };
-        let descriptor = wgpu::BufferDescriptor { label: Some("olsgpu"), size, usage, mapped_at_creation: false };
-        let buffer = match found {
-            Some(buffer) => buffer,
-            None => self.checked(|| self.device.create_buffer(&descriptor)).await?,
+        let (buffer, charge) = match found {
+            Some(idle) => idle,
+            None => self.allocate(usage, size).await?,
         };
-        Ok(Lease { buffer, pool: Some(self.pool.clone()) })
+        Ok(Lease { buffer, charge: Some(charge), pool: Some(self.pool.clone()) })
     }
 
     /// A new buffer of at least `bytes`, which the caller may keep. `what` names it if that is over `limit`.
@@ -99,10 +105,8 @@ impl Gpu {
         if bytes > limit {
             return Err(Error::TooLarge { what, bytes, limit });
         }
-        // A binding cannot be empty.
-        let (size, usage) = (bytes.max(16), SCRATCH);
-        let descriptor = wgpu::BufferDescriptor { label: Some("olsgpu"), size, usage, mapped_at_creation: false };
-        self.checked(|| self.device.create_buffer(&descriptor)).await
+        // A binding cannot be empty. The charge ends here, since the buffer is the caller's.
+        Ok(self.allocate(SCRATCH, bytes.max(16)).await?.0)
     }
 
     /// Storage with unspecified contents. `what` names it if it is too large.

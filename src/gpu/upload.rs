@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use wgpu::{BufferUsages as Usage, WriteOnly};
 
+use super::memory::Charge;
 use super::pool::size_class;
 use super::{Batch, Gpu, Mapping, Region, failure, lock, map};
 use crate::Result;
@@ -13,6 +14,7 @@ const SLOTS: usize = 3;
 /// A staging buffer that is mapped, or will be once the device has drained it.
 pub struct Slot {
     buffer: wgpu::Buffer,
+    charge: Charge,
     mapping: Option<Mapping>,
 }
 
@@ -35,7 +37,7 @@ impl<'g> Ring<'g> {
     ) -> Result<()> {
         // The device works on the last chunk while the host fills this one.
         batch.submit().await?;
-        let Slot { buffer, mapping } = self.next(to.size).await?;
+        let Slot { buffer, charge, mapping } = self.next(to.size).await?;
         if let Some(mapping) = mapping {
             self.gpu.mapped(mapping).await?;
         }
@@ -44,7 +46,7 @@ impl<'g> Ring<'g> {
         batch.copy(&Region::of(&buffer, 0, to.size), to);
         batch.submit().await?;
         let mapping = Some(self.gpu.checked(|| map(&buffer, wgpu::MapMode::Write)).await?);
-        self.slots.push_back(Slot { buffer, mapping });
+        self.slots.push_back(Slot { buffer, charge, mapping });
         futures_lite::future::yield_now().await;
         Ok(())
     }
@@ -62,18 +64,9 @@ impl<'g> Ring<'g> {
                 return Ok(idle.remove(index));
             }
         }
-        let descriptor = wgpu::BufferDescriptor {
-            label: Some("olsgpu upload"),
-            size,
-            usage: Usage::MAP_WRITE | Usage::COPY_SRC,
-            mapped_at_creation: false,
-        };
-        let gpu = self.gpu;
-        gpu.checked(|| {
-            let buffer = gpu.device.create_buffer(&descriptor);
-            Slot { mapping: Some(map(&buffer, wgpu::MapMode::Write)), buffer }
-        })
-        .await
+        let (buffer, charge) = self.gpu.allocate(Usage::MAP_WRITE | Usage::COPY_SRC, size).await?;
+        let mapping = Some(self.gpu.checked(|| map(&buffer, wgpu::MapMode::Write)).await?);
+        Ok(Slot { buffer, charge, mapping })
     }
 }
 

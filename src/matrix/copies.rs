@@ -2,15 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::{Builder, Layout, Matrix, Values};
-use crate::kernel::Number;
+use super::{Builder, Matrix, Values};
 use crate::moments::Frame;
 
 impl Matrix<'_> {
-    fn packed(values: Vec<f64>, (rows, columns): (usize, usize), number: Number) -> Matrix<'static> {
-        Matrix { values: Values::rounded(values, number), layout: Layout::packed(rows, columns, false), pattern: None }
-    }
-
     /// These rows of a dense matrix or of CSR.
     pub(super) fn take(&self, rows: &[usize]) -> Matrix<'static> {
         let columns = self.columns();
@@ -18,7 +13,7 @@ impl Matrix<'_> {
             let view = self.host().expect("it is in host memory");
             let mut values = Vec::with_capacity(rows.len() * columns);
             rows.iter().for_each(|&row| values.extend((0..columns).map(|column| view.get(row, column))));
-            return Self::packed(values, (rows.len(), columns), self.number());
+            return Matrix::packed(Values::rounded(values, self.number()), (rows.len(), columns), false);
         };
         let mut built = Builder::default();
         for &row in rows {
@@ -40,7 +35,7 @@ impl Matrix<'_> {
                 left.rows(rows.clone()).load(unframed.axes(0), out, width, false, |value, _| value);
                 right.rows(rows).load(unframed.axes(0), &mut out[first..], width, false, |value, _| value);
             });
-            return Self::packed(values, (self.rows(), width), number);
+            return Matrix::packed(Values::rounded(values, number), (self.rows(), width), false);
         };
         let mut built = Builder::default();
         for row in 0..self.rows() {

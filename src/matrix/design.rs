@@ -99,20 +99,21 @@ impl<'a> Design<'a> {
         Self { weights: None, ..self.clone() }
     }
 
+    pub fn part(&self, rows: std::ops::Range<usize>) -> Result<Self> {
+        Ok(Self {
+            x: self.x.part(rows.clone()),
+            y: self.y.part(rows.clone()),
+            responses: self.responses.part(rows.clone()),
+            intercept: self.intercept,
+            weights: self.weights.as_ref().map(|weights| weights.part(rows.clone())).transpose()?,
+            clusters: self.clusters.iter().map(|(labels, first)| (labels.clone(), first + rows.start)).collect(),
+            first_row: self.first_row + rows.start as u64,
+        })
+    }
+
     /// The rows in consecutive parts of at most `most`.
     pub fn pieces(&self, most: usize) -> impl Iterator<Item = Result<Self>> {
-        (0..self.rows()).step_by(most).map(move |start| {
-            let rows = start..self.rows().min(start + most);
-            Ok(Self {
-                x: self.x.part(rows.clone()),
-                y: self.y.part(rows.clone()),
-                responses: self.responses.part(rows.clone()),
-                intercept: self.intercept,
-                weights: self.weights.as_ref().map(|weights| weights.part(rows)).transpose()?,
-                clusters: self.clusters.iter().map(|(labels, first)| (labels.clone(), first + start)).collect(),
-                first_row: self.first_row + start as u64,
-            })
-        })
+        (0..self.rows()).step_by(most).map(move |start| self.part(start..self.rows().min(start.saturating_add(most))))
     }
 
     pub fn labels(&self, dimension: usize) -> &[u64] {

@@ -3,6 +3,7 @@
 mod builder;
 mod copies;
 mod design;
+mod foreign;
 mod groups;
 mod host;
 mod indices;
@@ -107,7 +108,13 @@ impl<'a> Matrix<'a> {
     /// One column holding all the values, as for a response.
     pub fn vector(values: impl Into<Values<'a>>) -> Self {
         let values = values.into();
-        Self { layout: Layout::packed(values.len(), 1, false), values, pattern: None }
+        let rows = values.len();
+        Self::packed(values, (rows, 1), false)
+    }
+
+    /// There must be that many values.
+    fn packed(values: Values<'a>, (rows, columns): (usize, usize), by_columns: bool) -> Self {
+        Self { layout: Layout::packed(rows, columns, by_columns && columns > 1), values, pattern: None }
     }
 
     fn checked(values: Values<'a>, mut layout: Layout, exact: bool) -> Result<Self> {

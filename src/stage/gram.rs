@@ -127,14 +127,16 @@ impl Stages<'_> {
             Some(_) => None,
         };
 
-        let chunks = feed.chunks(plan.most_rows().min(self.chunk_rows));
+        let per_row = self.share((4 * quads) as f64, product);
+        let chunks = feed.chunks(plan.most_rows().min(self.most_rows(per_row)));
         let chain = chunks.iter().map(|rows| plan.chain(rows.len())).max().unwrap_or(0);
         let rounding = Rounding::new(arithmetic, chain, chunks.len(), columns);
         let partials = gpu.scratch("XᵀX", (plan.groups(chunks[0].len()) * quads * product.quad_bytes()) as u64).await?;
         for rows in chunks {
             let groups = plan.groups(rows.len());
             let chunk = feed.load(&mut self.batch, rows.clone()).await?;
-            let factors = feed.factors(&mut self.batch, rows, product, Wide::root).await?;
+            let factors = feed.factors(&mut self.batch, rows.clone(), product, Wide::root).await?;
+            self.batch.make_room(per_row * rows.len() as f64).await?;
             let params = gram::Params { block_count: quads as u32 / 4, run_steps: plan.run_steps as u32 };
             self.batch
                 .dispatch(

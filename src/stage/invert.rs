@@ -111,6 +111,7 @@ impl Stages<'_> {
         self.batch.copy(moments, &swept);
         for start in (0..slots).step_by(pivots) {
             let (start, end) = (start as u32, slots.min(start + pivots) as u32);
+            self.batch.make_room(self.share((16 * pivots * triangle(side)) as f64, number)).await?;
             let bindings = invert_panel::Bindings {
                 params: invert_panel::Params { block_count, side: side as u32, start, end, relative, count },
                 moments: moments.clone(),

@@ -7,6 +7,7 @@ mod gram;
 mod groups;
 mod invert;
 mod outline;
+mod pace;
 mod packed;
 mod probe;
 mod project;
@@ -50,6 +51,8 @@ pub struct Stages<'g> {
     pub most_read_whole: usize,
     /// Tiles of long rows that an SpGEMM sorts at once.
     pub batch_tiles: usize,
+    /// The f32 multiply-adds that one submission may have.
+    pub submit_work: f64,
 }
 
 impl<'g> Stages<'g> {
@@ -64,6 +67,7 @@ impl<'g> Stages<'g> {
             run_length,
             most_read_whole: outline::MOST_READ_WHOLE,
             batch_tiles: 1 << 13,
+            submit_work: pace::submit_work(gpu),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Column ranges and a frame for data that lives on the device.
 
 use super::feed::{Feed, frame_position};
+use super::pace::FETCH;
 use super::{MOST_TURNS, Stages, packed};
 use crate::Result;
 use crate::gpu::Region;
@@ -49,6 +50,7 @@ impl Stages<'_> {
         };
         for (index, rows) in chunks.into_iter().enumerate() {
             let visits = visits_of(rows.len());
+            self.batch.make_room(self.share(FETCH * (visits * (columns + 1)) as f64, Number::F32)).await?;
             let params = probe::Params {
                 visits: visits as u32,
                 spacing: (rows.len() / visits) as u32,

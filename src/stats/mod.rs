@@ -1,5 +1,8 @@
 //! The distributions behind p-values and intervals.
 
+use std::cell::RefCell;
+
+use foldhash::HashMap;
 use statrs::distribution::{ContinuousCDF, Gamma};
 use statrs::function::beta::checked_beta_reg;
 use statrs::function::erf::erfc;
@@ -36,13 +39,24 @@ pub fn t_critical(level: f64, df: u64) -> Result<Option<f64>> {
     if !(level > 0.0 && level < 1.0) {
         return Err(Error::Level { level });
     }
+    // The search takes longer than a small fit, and groups tend to be of a few sizes.
+    thread_local!(static KNOWN: RefCell<HashMap<(u64, u64), Option<f64>>> = RefCell::default());
+    Ok(KNOWN.with_borrow_mut(|known| {
+        if known.len() >= 1024 {
+            known.clear();
+        }
+        *known.entry((level.to_bits(), df)).or_insert_with(|| search(level, df))
+    }))
+}
+
+fn search(level: f64, df: u64) -> Option<f64> {
     // The bits of positive floats are ordered as the floats are.
     let (mut low, mut high) = (0, 1e150f64.to_bits());
     while high - low > 1 {
         let middle = low + (high - low) / 2;
         if t_two_sided(f64::from_bits(middle), df as f64) > 1.0 - level { low = middle } else { high = middle }
     }
-    Ok((df > 0).then(|| f64::from_bits(high)))
+    (df > 0).then(|| f64::from_bits(high))
 }
 
 /// P(F > f) for Fisher's F with those degrees of freedom.

@@ -5,6 +5,8 @@ mod aliasing;
 mod digits;
 mod engines;
 mod exact;
+mod faults;
+mod formats;
 mod framing;
 mod inference;
 mod inputs;

@@ -8,7 +8,7 @@ use super::engines::{DEVICE, GPU, PORTABLE};
 use super::exact::Exact;
 use super::sample::Sample;
 use crate::gpu::Gpu;
-use crate::kernel::Tuning;
+use crate::kernel::{Tuning, fingerprint};
 use crate::{Engine, Error, Fit, Options, Precision, Timing, Variant};
 
 fn engine(folder: &Path) -> Engine {
@@ -65,6 +65,12 @@ fn the_sparse_kernels_are_swept_too() {
 }
 
 #[test]
+fn the_kernels_for_groups_are_swept_too() {
+    let timings = GPU.time_variants(0, |variant| variant.name().starts_with("group")).unwrap();
+    assert!(timings.len() == 2 && timings.iter().all(|timing| timing.time.is_ok()), "{timings:?}");
+}
+
+#[test]
 fn kept_files_are_followed_unless_they_are_damaged() {
     let folder = tempfile::tempdir().unwrap();
     let tuning = Tuning { winners: vec![Variant::named("gram_registers_f32_k4_w256").unwrap()], paired: true };
@@ -75,6 +81,7 @@ fn kept_files_are_followed_unless_they_are_damaged() {
     };
     assert_eq!(names(), ["gram_registers_f32_k4_w256", "gram_tiles_f32_to_f32x2_k8_w64"]);
 
+    let defaults = [Precision::Single, Precision::Double].map(|precision| fit(&GPU, precision).kernels()[0].name);
     let files: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(files.len(), 1 + usize::from(DEVICE.device.features().contains(wgpu::Features::PIPELINE_CACHE)));
     for file in &files {
@@ -82,7 +89,12 @@ fn kept_files_are_followed_unless_they_are_damaged() {
         *bytes.last_mut().unwrap() ^= 1;
         fs::write(file, bytes).unwrap();
     }
-    let defaults = [Precision::Single, Precision::Double].map(|precision| fit(&GPU, precision).kernels()[0].name);
+    assert_eq!(names(), defaults);
+
+    // Whole files, but from other shaders and another driver.
+    let stale =
+        b"gram_registers_f32_k4_w7\nnot a pipeline cache, but long enough for the header of one to be read from it";
+    files.iter().for_each(|file| fs::write(file, [&fingerprint(stale).to_le_bytes()[..], stale].concat()).unwrap());
     assert_eq!(names(), defaults);
 
     // A file where the folder should be: nothing can be written.

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use tempfile::TempPath;
 
@@ -14,6 +15,22 @@ pub struct Target {
     file: File,
     /// None for a device or a pipe, which is written directly.
     temporary: Option<TempPath>,
+}
+
+/// The temporary files so far, which Ctrl-C or a request to end removes.
+fn temporaries() -> MutexGuard<'static, Vec<PathBuf>> {
+    static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    static HANDLER: Once = Once::new();
+    let paths = || PATHS.lock().unwrap_or_else(PoisonError::into_inner);
+    let end = move || {
+        // Held to the end, so that no other file is made or put in its place.
+        let paths = paths();
+        paths.iter().for_each(|path| drop(fs::remove_file(path)));
+        std::process::exit(130);
+    };
+    // It fails for a signal that is ignored, as under nohup, which must stay so.
+    HANDLER.call_once(|| drop(ctrlc::try_set_handler(end)));
+    paths()
 }
 
 /// Through any links, also for a file that does not exist yet.
@@ -57,8 +74,10 @@ impl Target {
         let path = resolved(path)?;
         // Made as any new file is, and not with the private permissions of a temporary one.
         let create = |name: &Path| File::create_new(name);
+        let mut known = temporaries();
         let (file, temporary) =
             tempfile::Builder::new().prefix(".olsgpu-").make_in(path.parent().unwrap_or(&path), create)?.into_parts();
+        known.push(temporary.to_path_buf());
         existing.into_iter().try_for_each(|facts| file.set_permissions(facts.permissions()))?;
         Ok(Self { path, file, temporary: Some(temporary) })
     }
@@ -71,7 +90,8 @@ impl Target {
         let Some(temporary) = self.temporary else { return Ok(()) };
         self.file
             .sync_all()
-            .and_then(|()| Ok(temporary.persist(&self.path)?))
+            .map(|()| temporaries())
+            .and_then(|_held| Ok(temporary.persist(&self.path)?))
             .map_err(|error| cannot_write(&self.path, error))
     }
 }

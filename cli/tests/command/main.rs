@@ -1,5 +1,6 @@
 //! The command as a user runs it.
 
+mod faults;
 mod formulas;
 mod inference;
 mod many;
@@ -136,6 +137,7 @@ fn listings() {
     assert_eq!(listed.lines().count(), 1 + olsgpu::Variant::all().len());
     let first = listed.lines().nth(1).unwrap().split(' ').next().unwrap();
     assert!(printed(run(&["kernels", first], b"")).contains("@compute"));
+    assert!(printed(run(&["completions", "zsh"], b"")).contains("--cluster"));
     assert_refused(run(&["kernels", "gram"], b""), 2, "no kernel variant is named gram");
     assert_refused(run(&["tune", "--device", "cpu"], b""), 1, "no GPU adapter");
     let profiled = run(&["fit", FLATS, MODEL, "--device", "gpu", "--profile"], b"");

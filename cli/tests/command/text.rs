@@ -10,7 +10,7 @@ use crate::{FLATS, MODEL, assert_refused, assert_same, fit, fit_with, of_terms, 
 
 const CLEAN: &str = "x,y,g\n1.5,3,Zoë\n2,4,b\n3,1008.25,Zoë\n-4,9,b\n7,2,b\n";
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Default::default());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()

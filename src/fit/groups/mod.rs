@@ -8,6 +8,8 @@ mod together;
 
 pub use table::GroupTable;
 
+use std::collections::BTreeSet;
+
 use futures_lite::future::yield_now;
 use rayon::prelude::*;
 
@@ -115,10 +117,10 @@ impl<'j, 'a> Job<'j, 'a> {
         let (asked, aim) = (self.options.precision, policy::aim_of(self.options.precision, self.shape));
         let mut next = Some(policy::first(backend, self.shape, asked, true).await?);
         while let Some((arithmetic, stages)) = next.zip(backend.gpu()) {
-            let mut room = stages.room(self.shape.columns, arithmetic.wide);
+            let mut room = stages.room(self.shape.columns, arithmetic);
             if self.shape.resident {
                 let bound = stages.rows_in_place(&self.all).await?;
-                room.rows = if self.shape.weighted { room.rows.min(bound) } else { bound };
+                room.rows = if self.shape.weighted { room.rows.min(bound) } else { room.paced.min(bound) };
             }
             let has_extended = self.place.may_leave || stages.gpu().facts.has(Number::F64x2);
             let can_judge = match Precision::of(arithmetic.product) {
@@ -128,8 +130,11 @@ impl<'j, 'a> Job<'j, 'a> {
             };
             let members = waiting.iter().map(|&group| Member { group, rows: self.groups.span(group) });
             let (lots, too_long) = room.share_out(members, self.shape.resident);
+            match attempt(backend, lots, arithmetic, Standard { aim, can_judge }).await {
+                Err(Error::OutOfMemory) if backend.stages().shrink(self.all.rows()) => continue,
+                short => waiting = short?,
+            }
             left.extend(too_long);
-            waiting = attempt(backend, lots, arithmetic, Standard { aim, can_judge }).await?;
             if waiting.is_empty() {
                 break;
             }
@@ -176,7 +181,7 @@ impl<'j, 'a> Job<'j, 'a> {
 
     async fn fits(&self) -> Result<Vec<Result<Fit>>> {
         let mut fits: Vec<Option<Result<Fit>>> = (0..self.count()).map(|_| None).collect();
-        let mut aside = Vec::new();
+        let mut aside = BTreeSet::new();
         let attempt = async |backend: &mut Backend<'_>, lots: Vec<Vec<Member>>, arithmetic, standard| {
             let mut short = Vec::new();
             for members in lots {
@@ -184,14 +189,17 @@ impl<'j, 'a> Job<'j, 'a> {
                     match outcome {
                         together::Outcome::Done(fit) => fits[group] = Some(fit.map(|fit| *fit)),
                         together::Outcome::Short => short.push(group),
-                        together::Outcome::Unsuited => aside.push(group),
+                        together::Outcome::Unsuited => drop(aside.insert(group)),
                     }
                 }
             }
             Ok(short)
         };
         let left = self.in_rounds(&mut Backend::new(&self.place, self.options), attempt).await?;
-        self.one_by_one([left, aside].concat()).await?.into_iter().for_each(|(group, fit)| fits[group] = Some(fit));
+        self.one_by_one(aside.into_iter().chain(left).collect())
+            .await?
+            .into_iter()
+            .for_each(|(group, fit)| fits[group] = Some(fit));
         Ok(fits.into_iter().map(|fit| fit.expect("every group is fitted in one way or the other")).collect())
     }
 }

@@ -106,6 +106,7 @@ impl Job<'_, '_> {
         let mut backend = Backend::new(&self.place, self.options);
         let table = backend.stages().table(self.count(), self.width(), self.shape.number()).await?;
         let attempt = async |backend: &mut Backend<'_>, lots: Vec<Vec<Member>>, arithmetic, standard| {
+            backend.stages().clear_doubts(&table);
             for members in &lots {
                 let lot = Lot { design: &self.all, members, stored: self.shape.stored, frames: None };
                 backend.stages().tabulate(&table, &lot, arithmetic, standard).await?;

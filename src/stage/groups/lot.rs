@@ -27,16 +27,19 @@ pub struct Member {
 #[derive(Clone, Copy)]
 pub struct Room {
     pub rows: usize,
+    /// The rows that one submission has time for.
+    pub paced: usize,
     pub runs: usize,
 }
 
 impl Stages<'_> {
     /// For rows that are uploaded, or whose weights are.
-    pub fn room(&self, columns: usize, wide: Number) -> Room {
+    pub fn room(&self, columns: usize, Arithmetic { product, wide }: Arithmetic) -> Room {
         let binding = self.gpu().facts.binding_bytes;
         let rows = (binding / 2).min(UPLOAD_BYTES) as usize / (8 * (columns + 1));
         let runs = (binding / 4).min(96 << 20) as usize / (moment_quads(columns) * wide.quad_bytes());
-        Room { rows: rows.min(self.chunk_rows), runs }
+        let paced = self.most_rows(self.share(2.0 * (4 * moment_quads(columns)) as f64, product));
+        Room { rows: rows.min(paced), paced, runs }
     }
 }
 

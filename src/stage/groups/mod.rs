@@ -52,7 +52,7 @@ impl Stages<'_> {
     /// The most rows of a design on the device that a lot can span.
     pub async fn rows_in_place(&self, design: &Design<'_>) -> Result<usize> {
         let feed = Feed::new(self.gpu(), design, None, design.number()).await?;
-        Ok(feed.most_rows().min(self.chunk_rows))
+        Ok(feed.most_rows())
     }
 
     /// The bindings of templates/lib/spans.wgsl, with rows counted from the first member's, and the owners of the further runs.

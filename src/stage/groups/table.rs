@@ -36,8 +36,11 @@ impl Stages<'_> {
     pub async fn table(&mut self, groups: usize, width: usize, number: Number) -> Result<Table> {
         let buffer = self.bindable("the groups' results", ((groups * width) as u64, number.quad_bytes() / 4)).await?;
         let doubts = self.gpu().scratch("the groups' results", 4 * (1 + groups as u64)).await?;
-        self.batch.clear(&doubts.part(0, 4));
         Ok(Table { buffer, number, width, doubts })
+    }
+
+    pub fn clear_doubts(&mut self, table: &Table) {
+        self.batch.clear(&table.doubts.part(0, 4));
     }
 
     /// Fills the members' rows. The lot must be on the device, and have no weights.
@@ -83,7 +86,7 @@ impl Stages<'_> {
         self.batch.submit().await
     }
 
-    /// Waits for the work, and takes the groups that have fallen short since the last call, in order.
+    /// Waits for the work, and reads the groups that have fallen short, in order.
     pub async fn doubts(&mut self, table: &Table) -> Result<Vec<usize>> {
         let [count] = self.words([(&table.doubts, 0)]).await?;
         if count == 0 {
@@ -93,7 +96,6 @@ impl Stages<'_> {
         let mut groups: Vec<usize> =
             bytemuck::cast_slice::<u8, u32>(read.part(0)).iter().map(|&group| group as usize).collect();
         groups.sort_unstable();
-        self.batch.clear(&table.doubts.part(0, 4));
         Ok(groups)
     }
 

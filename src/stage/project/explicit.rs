@@ -28,6 +28,8 @@ struct Product<'a> {
     chunks: Vec<Range<usize>>,
     columns: usize,
     leverage: bool,
+    /// The share of a submission that a row takes.
+    per_row: f64,
 }
 
 impl<'a> Product<'a> {
@@ -45,9 +47,11 @@ impl<'a> Product<'a> {
         let weights = gpu.storage("B", &packed::encode(number, (padded + 1) * (padded / 4 + 1), entry)).await?;
         let outputs = if leverage { 1 } else { columns + 1 };
         let room = PART_BYTES.min(gpu.facts.binding_bytes) as usize / (outputs * number.quad_bytes()) * 4;
-        let chunks =
-            feed.chunks(room.min(gpu.facts.workgroups as usize * variant.tiling.rows as usize).min(stages.chunk_rows));
-        Ok(Self { feed, variant, weights, chunks, columns, leverage })
+        let per_row = stages.share((padded * (padded + 4)) as f64, number);
+        let chunks = feed.chunks(
+            room.min(gpu.facts.workgroups as usize * variant.tiling.rows as usize).min(stages.most_rows(per_row)),
+        );
+        Ok(Self { feed, variant, weights, chunks, columns, leverage, per_row })
     }
 
     async fn run(&mut self, stages: &mut Stages<'_>, rows: Range<usize>) -> Result<Region> {
@@ -58,7 +62,8 @@ impl<'a> Product<'a> {
             .scratch("C", (outputs * rows.len().div_ceil(4) * self.variant.number().quad_bytes()) as u64)
             .await?;
         let groups = rows.len().div_ceil(tiling.rows as usize);
-        let chunk = self.feed.load(&mut stages.batch, rows).await?;
+        let chunk = self.feed.load(&mut stages.batch, rows.clone()).await?;
+        stages.batch.make_room(self.per_row * rows.len() as f64).await?;
         for first in (0..self.columns).step_by(tiling.columns as usize) {
             let bindings = project_explicit::Bindings {
                 params: project_explicit::Params { first_quad: first as u32 / 4, leverage: self.leverage.into() },

@@ -35,8 +35,11 @@ impl Stages<'_> {
         } else {
             usize::MAX
         };
-        let chunks =
-            feed.chunks((most_groups * most_steps * tiling.rows as usize).min(most_stored).min(self.chunk_rows));
+        // Each panel's workgroups read the whole row.
+        let per_row = self.share((4 * quads * (panels + 1)) as f64, number);
+        let chunks = feed
+            .chunks((most_groups * most_steps * tiling.rows as usize).min(most_stored).min(self.most_rows(per_row)));
+        let most_groups = most_groups.min(chunks[0].len().div_ceil(tiling.rows as usize));
         let partials = gpu.scratch("Xᵀe", (most_groups * quads * number.quad_bytes()) as u64).await?;
         let stored_bytes =
             |rows: usize| (2 * if store_rows { rows.div_ceil(4) } else { 1 } * number.quad_bytes()) as u64;
@@ -51,6 +54,7 @@ impl Stages<'_> {
                 found.chain.max(steps.div_ceil(groups) * tiling.depth as usize + tiling.fold as usize + chunks.len());
             let chunk = feed.load(&mut self.batch, rows.clone()).await?;
             let factors = feed.factors(&mut self.batch, rows.clone(), number, Wide::from).await?;
+            self.batch.make_room(per_row * rows.len() as f64).await?;
             let params = project_fused::Params { store_rows: store_rows.into() };
             let (beta, weighted) = (beta.clone(), design.weights.is_some());
             let bindings = with_rows!(project_fused, chunk, {

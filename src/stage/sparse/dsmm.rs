@@ -6,6 +6,7 @@ use crate::gpu::Region;
 use crate::kernel::{Kernel, MAX_COLUMNS, Number, sparse_dsmm, sparse_transpose};
 use crate::matrix::{Layout, Matrix, Values};
 use crate::stage::Stages;
+use crate::stage::pace::FETCH;
 
 /// The most terms in one running sum, well within a loop's limit.
 const RUN: usize = 1 << 13;
@@ -60,9 +61,15 @@ impl Stages<'_> {
         let (height, slots) = (variant.tiling.rows as usize, variant.tiling.columns as usize);
         let share = share(columns, rows.div_ceil(4), slots);
         let grid = self.folded(rows.div_ceil(height) * columns.count.div_ceil(slots / share));
-        for done in (0..columns.longest).step_by(share * RUN) {
+        // With the work of one submission, each sum takes at most `run` terms.
+        let per_entry = self.share(FETCH * rows as f64, Number::F32) + self.share(rows as f64, number);
+        let whole = per_entry * columns.entries as f64;
+        let per_turn = per_entry * (columns.count * share) as f64;
+        let run = if whole <= 1.0 { RUN } else { ((1.0 / per_turn) as usize).clamp(1, RUN) };
+        for done in (0..columns.longest).step_by(share * run) {
+            self.batch.make_room(whole.min(per_turn * run as f64)).await?;
             let [rows, count, pitch, share, done, most] =
-                [rows, columns.count, pitch, share, done, share * RUN].map(|count| count as u32);
+                [rows, columns.count, pitch, share, done, share * run].map(|count| count as u32);
             let bindings = sparse_dsmm::Bindings {
                 params: sparse_dsmm::Params { rows, columns: count, pitch, share, done, most },
                 dense: dense.clone(),

@@ -10,6 +10,7 @@ use crate::gpu::{Region, Ring};
 use crate::kernel::Number;
 use crate::moments::{Gauge, SparseRows};
 use crate::stage::feed::UPLOAD_BYTES;
+use crate::stage::pace::ATOMIC;
 use crate::stage::{Stages, packed};
 
 /// Entries that one task frames: few enough to stay in a core's cache.
@@ -61,7 +62,14 @@ impl<'a> SparseFeed<'a> {
             .min(facts.workgroups as usize * per_group as usize);
         let (rows, size) = (self.z.x.count, most_rows.min(stages.chunk_rows).max(1));
         let cut = |start: usize| self.z.x.cut(start..rows.min(start.saturating_add(size)), most, self.z.added());
-        (0..rows).step_by(size).flat_map(cut).collect()
+        // An entry may meet every other of its row.
+        let paced = |rows: Range<usize>| {
+            let longest = rows.clone().map(|row| self.z.x.span(row..row + 1).len()).max().unwrap_or(0) + self.z.added();
+            let per_entry =
+                stages.share(longest as f64, self.number) + stages.share(ATOMIC * longest as f64, Number::F32);
+            self.z.x.cut(rows, most.min((1.0 / per_entry) as usize).max(1), self.z.added())
+        };
+        (0..rows).step_by(size).flat_map(cut).flat_map(paced).collect()
     }
 
     fn frame(&self, rows: Range<usize>) -> Piece {

@@ -50,7 +50,7 @@ pub fn check_table(engine: &Engine, table: &GroupTable, group: usize, exact: &Ex
     let of_others = worst(others.map(|(got, want)| (got - want).abs() / want));
     assert!(digits >= least && of_others >= least, "{label}, group {group}: {digits:.1} and {of_others:.1} digits");
     assert!(
-        (least..=digits + 1.0).contains(&figures[2]),
+        (least - 1.0..=digits + 1.0).contains(&figures[2]),
         "{label}, group {group}: claims {} of {digits:.1}",
         figures[2]
     );

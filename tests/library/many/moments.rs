@@ -66,7 +66,7 @@ fn a_ridge_is_refined_and_goes_with_weights() {
     let sample = Sample::new(2000, 3, false, 1, |_, row, random| {
         row.fill_with(|| normal(random));
         row[2] = row[1] + 1e-3 * row[2];
-        row[0] + row[1] + row[2] + 1e-7 * normal(random)
+        3.0 + row[0] + row[1] + row[2] + 1e-7 * normal(random)
     });
     let (want, (x, y)) = (exact_ridge(&sample, 0.25, true), sample.laid_out(Order::Rows, None));
     for (name, engine) in all() {

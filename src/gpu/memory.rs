@@ -1,0 +1,63 @@
+//! The account of the device memory that we hold, and the caller's budget for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::{Gpu, lock};
+use crate::{Error, Result};
+
+pub struct Memory {
+    pub held: AtomicU64,
+    budget: AtomicU64,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self { held: 0.into(), budget: u64::MAX.into() }
+    }
+}
+
+/// One buffer's bytes, which count until this is dropped.
+pub struct Charge(Arc<Memory>, u64);
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.held.fetch_sub(self.1, Relaxed);
+    }
+}
+
+impl Memory {
+    pub fn set_budget(&self, bytes: u64) {
+        self.budget.store(bytes, Relaxed);
+    }
+
+    fn charge(self: &Arc<Self>, bytes: u64) -> Result<Charge> {
+        let within = |held: u64| held.checked_add(bytes).filter(|&total| total <= self.budget.load(Relaxed));
+        self.held.fetch_update(Relaxed, Relaxed, within).map_err(|_| Error::OutOfMemory)?;
+        Ok(Charge(self.clone(), bytes))
+    }
+}
+
+impl Gpu {
+    /// Drops the idle buffers, and waits until the device has finished with them and with every other that was dropped.
+    pub fn trim(&self) {
+        lock(&self.pool.0).clear();
+        lock(&self.staging).clear();
+        // A device that has failed says so at its next use.
+        drop(self.device.poll(wgpu::PollType::wait_indefinitely()));
+    }
+
+    /// Every buffer of ours is made here.
+    pub(super) async fn allocate(&self, usage: wgpu::BufferUsages, size: u64) -> Result<(wgpu::Buffer, Charge)> {
+        let descriptor = wgpu::BufferDescriptor { label: Some("olsgpu"), size, usage, mapped_at_creation: false };
+        let attempt = async || {
+            let charge = self.memory.charge(size)?;
+            Ok((self.checked(|| self.device.create_buffer(&descriptor)).await?, charge))
+        };
+        match attempt().await {
+            Err(Error::OutOfMemory) => self.trim(),
+            result => return result,
+        }
+        attempt().await
+    }
+}
