@@ -117,7 +117,8 @@ impl Gpu {
         let lease = self.lease(SCRATCH, bytes).await?;
         // All ones is NaN in every number type, so a test fails if a kernel reads what nothing wrote.
         if cfg!(test) {
-            self.queue.write_buffer(&lease.buffer, 0, &vec![0xff; lease.buffer.size() as usize]);
+            self.checked(|| self.queue.write_buffer(&lease.buffer, 0, &vec![0xff; lease.buffer.size() as usize]))
+                .await?;
         }
         Ok(Region { source: Source::Buffer(Arc::new(lease)), offset: 0, size: bytes })
     }

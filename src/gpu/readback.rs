@@ -12,6 +12,7 @@ use crate::Result;
 pub struct Readback {
     view: Option<wgpu::BufferView>,
     parts: Vec<std::ops::Range<usize>>,
+    device: wgpu::Device,
     lease: Lease,
     pool: Option<Arc<Pool>>,
 }
@@ -26,7 +27,10 @@ impl Readback {
 impl Drop for Readback {
     fn drop(&mut self) {
         drop(self.view.take());
+        // It fails if the device has been destroyed since, which is not for the caller's handlers to hear.
+        let scope = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
         self.lease.buffer.unmap();
+        drop(scope.pop());
         self.lease.pool = self.pool.take();
     }
 }
@@ -66,6 +70,6 @@ impl Batch<'_> {
         self.submit().await?;
         gpu.mapped(gpu.checked(|| map(&lease.buffer, wgpu::MapMode::Read)).await?).await?;
         let view = lease.buffer.get_mapped_range(..).map_err(failure)?;
-        Ok(Readback { view: Some(view), parts, lease, pool })
+        Ok(Readback { view: Some(view), parts, device: gpu.device.clone(), lease, pool })
     }
 }

@@ -87,7 +87,8 @@ fn a_validation_error_comes_back_and_never_reaches_the_callers_handlers() {
     Exact::of(&sample, true).check(&engine.fit(&x, &y, &double()).unwrap(), 12.0, "afterwards");
     assert!(block_on(scope.pop()).is_none() && heard.load(Relaxed) == 0);
     // The caller's handler is still there for the caller's own mistakes.
-    buffer(&engine, &[0; 4], wgpu::BufferUsages::empty());
+    let usage = wgpu::BufferUsages::empty();
+    let _ = device.create_buffer(&wgpu::BufferDescriptor { label: None, size: 4, usage, mapped_at_creation: false });
     assert!(heard.load(Relaxed) > 0);
 }
 

@@ -77,6 +77,10 @@ fn rendered_text_of_each_structure() {
         "sparse_sort_f32_k256_w64",
         "sparse_merge_f32_any_w256",
         "sparse_scatter_f64_any_w256",
+        "group_frame_f32_k64_w128",
+        "group_sums_f32_k64_w128",
+        "group_sweep_f32_to_f64_k64_w160",
+        "group_table_f32_to_f64_k64_w64",
     ] {
         snapshot(name, &renderer.render(&spec(name)).unwrap());
     }

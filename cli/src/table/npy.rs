@@ -26,13 +26,31 @@ pub struct Npy {
     big_endian: bool,
 }
 
+/// The parser allocates whatever length a header claims, takes exponential time over brackets, and overflows on a huge shape.
+fn beyond_the_parser(start: &[u8]) -> Option<&'static str> {
+    let (length, text) = match *start.get(6..)? {
+        [1, _, a, b, ref text @ ..] | [_, _, a, b, 0, 0, ref text @ ..] => (u16::from_le_bytes([a, b]), text),
+        [_, _, _, _, _, _, ..] => return Some("its .npy header is damaged: it claims to be longer than any is"),
+        _ => return None,
+    };
+    let text = String::from_utf8_lossy(&text[..text.len().min(length.into())]);
+    let numbers = text
+        .split(|c: char| !c.is_ascii_hexdigit() && !"_xo".contains(c))
+        .filter(|word| word.contains(char::is_numeric));
+    let size = |word: &str| word.parse().unwrap_or(16f64.powi(word.len() as i32)).max(1.0);
+    if text.matches(['(', '[', '{']).count() > 2 {
+        Some("it holds records or nested values, and not f32, f64, integers or booleans")
+    } else {
+        (numbers.map(size).product::<f64>() > 1e19).then_some("its .npy header is damaged: no file has so many values")
+    }
+}
+
 impl Npy {
     pub fn new(stored: Stored) -> Result<Self> {
         let mut start = Vec::new();
         stored.from(0).take(MOST_HEADER).read_to_end(&mut start).map_err(|error| stored.error(error))?;
-        // The parser would allocate whatever length a header claims.
-        if matches!(start.get(6..12), Some(&[2 | 3, _, _, _, a, b]) if (a, b) != (0, 0)) {
-            return Err(stored.error("its .npy header is damaged: it claims to be longer than any is"));
+        if let Some(problem) = beyond_the_parser(&start) {
+            return Err(stored.error(problem));
         }
         let mut cursor = Cursor::new(start);
         let header = NpyHeader::from_reader(&mut cursor)
