@@ -67,3 +67,7 @@ struct LibraryManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/sparse.md")]
 struct SparseManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/many.md")]
+struct ManyManual;

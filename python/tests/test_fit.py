@@ -1,7 +1,9 @@
 """Fits against statsmodels, and every kind of input."""
 
 import pickle
+import re
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import olsgpu
@@ -139,3 +141,10 @@ def test_bad_input_names_its_cause(table, X, y):
     for kind, cause, call in cases:
         with pytest.raises(kind, match=cause):
             call()
+
+
+def test_the_manuals_examples_run():
+    manual = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)  # noqa: S102
+    assert names["result"].nobs == 1000

@@ -13,6 +13,7 @@ mod inputs;
 mod many;
 mod pending;
 mod policy;
+mod portable;
 mod robust;
 mod sample;
 mod selection;
