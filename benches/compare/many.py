@@ -39,8 +39,8 @@ def time_batches(folder: Path, has_card: bool) -> list[Row]:
 
 def time_python(dtype: type, has_card: bool) -> list[Row]:
     random = np.random.default_rng(0)
-    x = random.standard_normal((2**23, 32), dtype) + 1  # type: ignore[call-overload]
-    y = (x @ random.uniform(1, 2, 32).astype(dtype) + 8 * random.standard_normal(2**23)).astype(dtype)
+    x: Any = random.standard_normal((2**23, 32), dtype) + 1
+    y: Any = (x @ random.uniform(1, 2, 32).astype(dtype) + 8 * random.standard_normal(2**23)).astype(dtype)
     theirs, model = median_ms(lambda: sklearn.linear_model.LinearRegression().fit(x, y), 3, warm_up=0)
     times = {"sklearn": theirs}
     for device in ("cpu", "gpu") if has_card else ("cpu",):

@@ -55,8 +55,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
             choices = replace(choices, names=list(self.feature_names_in_))
         results = [Result(figures, choices, pandas=False) for figures in _native.fit(choices, data)]
         warn(warning for result in results for warning in result.warnings)
-        params = np.array([result.params for result in results], X.dtype)
-        intercepts = params[:, 0] if self.fit_intercept else np.zeros(len(params), X.dtype)
+        params: Any = np.array([result.params for result in results], X.dtype)
+        intercepts: Any = params[:, 0] if self.fit_intercept else np.zeros(len(params), X.dtype)
         slopes = params[:, terms - X.shape[1] :]
         self.coef_, self.intercept_ = (slopes[0], intercepts[0]) if y.ndim == 1 else (slopes, intercepts)
         self.rank_ = X.shape[1] - len(results[0].aliased)

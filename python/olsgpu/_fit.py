@@ -1,5 +1,6 @@
 """Fits of data that is in memory."""
 
+from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -50,7 +51,7 @@ def _prepare(
 
 
 def _results(x: Any, y: Any, choices: Choices, data: Rows) -> list[Result]:
-    responses = names_of(y) or [None] * data.y.shape[1]
+    responses: Sequence[str | None] = names_of(y) or [None for _ in range(data.y.shape[1])]
     each = zip(_native.fit(choices, data), responses, strict=True)
     return [Result(found, choices, pandas=is_pandas(x), response=name, dropped=data.dropped) for found, name in each]
 
@@ -125,8 +126,11 @@ def fit_groups(X: Any, y: Any, by: Any, **options: Unpack[Keywords]) -> GroupRes
     labels = list(firsts) if firsts.dtype.kind in "mM" else firsts.tolist()
     names = ["Intercept"] * choices.intercept + (choices.names or [f"x{j + 1}" for j in range(data.x.shape[1])])
     found = _native.fit_groups(choices, data, keys, len(names))
-    results = GroupResults(found, labels, names, choices, pandas=is_pandas(X), response=(names_of(y) or [None])[0])
-    for problems, what in [(results.errors, "errors"), (results.warnings, "warnings")]:
+    results = GroupResults(
+        found, labels, names, choices, pandas=is_pandas(X), response=next(iter(names_of(y) or []), None)
+    )
+    listed: dict[str, dict[Any, Any]] = {"errors": results.errors, "warnings": results.warnings}
+    for what, problems in listed.items():
         for label, first in list(problems.items())[:1]:
             warn([f"{len(problems)} of {len(labels)} groups are listed in .{what}; the first is {label!r}: {first}"])
     return results
