@@ -26,7 +26,7 @@ impl Work {
     pub fn of_fit(shape: Shape) -> Self {
         let (rows, columns, resident) = (shape.rows as f64, shape.columns as f64, shape.resident);
         let Some(entries) = shape.row_entries.map(|entries| entries + 2.0) else {
-            let bytes = rows * columns * shape.number().quad_bytes() as f64 / 4.0;
+            let bytes = rows * columns * shape.number().bytes() as f64;
             return Self { bytes, core_seconds: bytes * (columns + 64.0) / 2e11, resident };
         };
         Self {
@@ -48,7 +48,7 @@ impl Work {
 #[non_exhaustive]
 pub enum Device {
     /// A hardware GPU where that is faster, counting the time to open it. The CPU otherwise,
-    /// where there is no such GPU, and for a precision that it lacks.
+    /// where there is no such GPU, and for a precision or a size that is beyond it.
     #[default]
     Auto,
     /// The CPU engine.
@@ -87,7 +87,7 @@ impl Router {
         self.gpu
             .get_or_init(|| block_on(hardware))
             .as_ref()
-            .inspect(|gpu| gpu.memory.set_budget(self.budget.load(Ordering::Relaxed)))
+            .inspect(|gpu| gpu.set_budget(self.budget.load(Ordering::Relaxed)))
     }
 
     pub fn place(&self, shape: Shape, options: &Options) -> Place {
@@ -155,6 +155,7 @@ impl Engine {
     /// inverse do not fit, the result is [`Error::OutOfMemory`]. By default there is no budget.
     pub fn set_memory_budget(&self, bytes: u64) {
         self.router.budget.store(bytes, Ordering::Relaxed);
+        self.router.gpu.get().into_iter().flatten().for_each(|gpu| gpu.set_budget(bytes));
     }
 
     /// The device and queue with which to make buffers for this engine, or `None` if it has only the CPU.
@@ -191,11 +192,34 @@ impl Engine {
     }
 
     /// Starts the same fit on owned or device data, and returns at once.
+    ///
+    /// ```
+    /// # use olsgpu::{Device, Engine, Matrix, Options};
+    /// let (x, y) = (Matrix::vector(vec![1.0, 2.0, 3.0, 4.0]), Matrix::vector(vec![3.0, 4.0, 8.0, 9.0]));
+    /// let mut pending = Engine::new(Device::Auto)?.spawn_fit(&x, &y, &Options::default());
+    /// let fit = loop {
+    ///     if let Some(fit) = pending.try_take() {
+    ///         break fit?;
+    ///     }
+    /// };
+    /// assert_eq!(fit.n_obs(), 4);
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
     pub fn spawn_fit(&self, x: &Matrix<'static>, y: &Matrix<'static>, options: &Options) -> Pending<Fit> {
         self.spawn_fit_rows(Rows::new(x, y), options)
     }
 
     /// Fits [`Rows`], which may have weights and clusters, or a [`Source`] of them in chunks. It blocks until it is done.
+    ///
+    /// ```
+    /// # use olsgpu::{Covariance, Device, Engine, Matrix, Options, Rows, Source};
+    /// let (x, y) = (Matrix::vector(&[1.0, 2.0, 3.0, 4.0]), Matrix::vector(&[3.0, 4.0, 8.0, 9.0]));
+    /// let chunk = Rows::new(&x, &y).weights(&Matrix::vector(&[1.0, 2.0, 2.0, 1.0]));
+    /// let source = Source::replay(|| (0..5).map(|_| Ok::<_, std::io::Error>(chunk.clone())));
+    /// let fit = Engine::new(Device::Auto)?.fit_rows(source, &Options::default().covariance(Covariance::Hc1))?;
+    /// assert_eq!(fit.n_obs(), 20);
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
     pub fn fit_rows<'a>(&self, rows: impl Into<Source<'a>>, options: &Options) -> Result<Fit> {
         options.block_on(self.router.fit(rows.into(), options))
     }
@@ -209,6 +233,14 @@ impl Engine {
     /// The first stage on its own: A = XᵀX, with a column of ones in front for an intercept.
     ///
     /// `Precision::Auto` means `Double` here, or `Extended` for a small X.
+    ///
+    /// ```
+    /// # use olsgpu::{Device, Engine, Matrix, Options};
+    /// let x = Matrix::vector(&[1.0, 2.0, 3.0, 4.0]);
+    /// let c = Engine::new(Device::Auto)?.gram(&x, &Options::default())?.invert()?.project(&x)?;
+    /// assert!((c.apply(&Matrix::vector(&[3.0, 4.0, 8.0, 9.0]))?.values[1] - 2.2).abs() < 1e-12);
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
     pub fn gram(&self, x: &Matrix, options: &Options) -> Result<Gram> {
         let design = Design::without_response(x, options.intercept)?;
         options.block_on(Gram::new(&self.place(design.shape(), options), &design, options))

@@ -26,6 +26,9 @@
 //! [`Engine::fit_groups`] and [`Engine::fit_responses`] make many fits at once.
 //!
 //! X may be [sparse](Matrix::csr) anywhere, and [`Engine::multiply`] has the sparse products.
+//!
+//! [`wgpu`] is re-exported, since its types are part of this API. The features `ndarray`, `nalgebra` and `faer` are for
+//! versions 0.17, 0.35 and 0.24 of those crates.
 
 #![warn(missing_docs)]
 
@@ -44,6 +47,7 @@ mod stats;
 #[cfg(test)]
 #[path = "../tests/library/mod.rs"]
 mod tests;
+mod transfer;
 mod tune;
 
 pub use adapters::{Adapter, adapters};

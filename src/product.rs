@@ -1,11 +1,9 @@
-//! Products with a sparse matrix, and the moves between host and device that keep their operands there.
+//! Products with a sparse matrix.
 
 use std::sync::Arc;
 
-use futures_lite::future::block_on;
-
 use crate::engine::{Router, Work};
-use crate::error::check_count;
+use crate::error::{ON_DEVICE, check_count};
 use crate::fit::DeviceInfo;
 use crate::gpu::{Gpu, Pending};
 use crate::kernel::{KernelRun, Number};
@@ -36,7 +34,7 @@ impl Engine {
     ///
     /// An operand in the other format is converted on the host. The product is f32 if both are, and otherwise f64,
     /// which a GPU must then have. An entry whose terms cancel stays, as an explicit zero. The same call gives the
-    /// same bits on every run. Of the options, only pins and profiling apply.
+    /// same bits on every run. Of the options, only pins, profiling and the interrupt apply.
     ///
     /// ```
     /// use olsgpu::{Device, Engine, Matrix, Options};
@@ -55,47 +53,6 @@ impl Engine {
         let (a, b) = (a.clone(), b.clone());
         self.spawn(options, async move |router, options| multiply(router, &a, &b, options).await)
     }
-
-    /// A copy on this engine's device of a dense or sparse matrix. A sparse one gets u32 indices, sorted and without duplicates.
-    pub fn upload(&self, matrix: &Matrix) -> Result<Matrix<'static>> {
-        let gpu = self.gpu()?;
-        let on_host = if matrix.is_resident() { &self.download(matrix)? } else { matrix };
-        block_on(stages(gpu, &Options::default()).upload(on_host, matrix.number(), gpu.clone()))
-    }
-
-    /// A copy in host memory of a matrix on this engine's device, whose buffers must have `COPY_SRC` usage.
-    /// One that is already in host memory is returned as it is.
-    pub fn download<'a>(&self, matrix: &Matrix<'a>) -> Result<Matrix<'a>> {
-        if !matrix.is_resident() {
-            return Ok(matrix.clone());
-        }
-        block_on(stages(self.gpu()?, &Options::default()).download(matrix))
-    }
-
-    /// [`Matrix::csr`] for buffers on this engine's device, with u32 pointers and indices. They need `STORAGE`
-    /// and `COPY_SRC` usage, and must not change while the matrix is in use. For CSC, take the [transpose](Matrix::transposed).
-    ///
-    /// They are read back once, to be checked. If a row is out of order, the result is a sorted copy.
-    pub fn csr_from_buffers(
-        &self,
-        shape: (usize, usize),
-        pointers: &wgpu::Buffer,
-        indices: &wgpu::Buffer,
-        values: Values<'static>,
-    ) -> Result<Matrix<'static>> {
-        let gpu = self.gpu()?;
-        let checked = block_on(stages(gpu, &Options::default()).receive_rows(shape, [pointers, indices], &values))?;
-        match checked.census().filter(|census| census.is_canonical) {
-            Some(census) => {
-                Ok(Matrix::csr_on_device(shape, [pointers.clone(), indices.clone()], values, census, gpu.clone()))
-            }
-            None => self.upload(&checked),
-        }
-    }
-}
-
-fn stages<'g>(gpu: &'g Gpu, options: &Options) -> Stages<'g> {
-    Stages::new(gpu, options.pins.clone(), options.chunk_rows, options.profile)
 }
 
 /// Stored values, zeros included if it is dense.
@@ -116,7 +73,7 @@ fn work(a: &Matrix, b: &Matrix) -> Work {
 async fn multiply(router: &Router, a: &Matrix<'_>, b: &Matrix<'_>, options: &Options) -> Result<Product> {
     check_count("the number of rows of the right operand", a.columns(), b.rows())?;
     match (a.is_sparse(), b.is_sparse()) {
-        (false, false) => return Err(Error::Sparse { problem: "neither operand is one".to_owned() }),
+        (false, false) => return Err(Error::Sparse { reason: "neither operand is one".to_owned() }),
         (true, false) => {
             let product = Box::pin(multiply(router, &b.transposed(), &a.transposed(), options)).await?;
             return Ok(Product { matrix: product.matrix.transposed(), ..product });
@@ -126,7 +83,7 @@ async fn multiply(router: &Router, a: &Matrix<'_>, b: &Matrix<'_>, options: &Opt
     let (work, number) = (work(a, b), a.number().max(b.number()));
     let place = router.place_work(work, options);
     if let Some(gpu) = &place.gpu {
-        let mut stages = stages(gpu, options);
+        let mut stages = Stages::new(gpu, options.pins.clone(), options.chunk_rows, options.profile);
         let found = match stages.passes(number).await? {
             true if work.resident => on_gpu(&mut stages, gpu, a, b, number).await,
             true => through_gpu(&mut stages, gpu, a, b, number).await,
@@ -143,7 +100,7 @@ async fn multiply(router: &Router, a: &Matrix<'_>, b: &Matrix<'_>, options: &Opt
         }
     }
     if work.resident {
-        return Err(Error::Buffer { reason: "the CPU engine cannot read it" });
+        return Err(ON_DEVICE);
     }
     Ok(Product { matrix: on_cpu(a, b, number)?, device: DeviceInfo::of(None), kernels: Vec::new() })
 }

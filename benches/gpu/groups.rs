@@ -17,7 +17,7 @@ pub fn run() {
     dump("groups", "x", &x);
     dump("groups", "y", &y);
     let (x, y) = (Matrix::row_major(&x, GROUPS * ROWS, COLUMNS).unwrap(), Matrix::vector(&y));
-    let groups = Groups::of_sizes(vec![ROWS; GROUPS]);
+    let groups = Groups::from_sizes(vec![ROWS; GROUPS]);
     let table =
         |engine: &Engine, rows: &Rows, options: &Options| engine.tabulate_groups(rows, &groups, options).unwrap();
 

@@ -48,7 +48,7 @@ impl Error {
 impl From<olsgpu::Error> for Error {
     fn from(error: olsgpu::Error) -> Self {
         match error {
-            olsgpu::Error::Source { message } => Self::Reading(message),
+            olsgpu::Error::Source { message, .. } => Self::Reading(message),
             error => Self::Library(error),
         }
     }

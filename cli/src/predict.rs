@@ -45,7 +45,8 @@ pub fn run(args: &PredictArgs) -> Result<()> {
     for frame in data.frames("predicting") {
         let (frame, mut values) = (frame?, Vec::new());
         for rows in encoding.cut(&frame) {
-            let predicted = engine.predict(&saved.model, &encoding.x(&frame, rows.clone())?)?;
+            let predicted =
+                engine.predict(&saved.model, &encoding.x(&frame, rows.clone())?, &olsgpu::Options::default())?;
             predicted
                 .warnings
                 .iter()

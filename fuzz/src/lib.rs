@@ -72,7 +72,7 @@ pub fn stored(bytes: &[u8]) {
         let row = vec![1.5; model.names().len()];
         drop(
             engine
-                .predict(&model, &Matrix::row_major(&row, 1, row.len()).unwrap())
+                .predict(&model, &Matrix::row_major(&row, 1, row.len()).unwrap(), &options)
                 .map(|found| found.prediction_intervals(0.9, None)),
         );
     }
@@ -90,5 +90,5 @@ pub fn stored(bytes: &[u8]) {
     let mut sums = engine.accumulator(&options).unwrap();
     sums.push(&Rows::new(&x, &y)).unwrap();
     let mut pass = sums.second_pass(Covariance::Cluster).unwrap();
-    drop(pass.merge(&sealed(&[&pass.to_bytes()[..32], bytes].concat())).and_then(|()| pass.solve()));
+    drop(pass.merge_bytes(&sealed(&[&pass.to_bytes()[..32], bytes].concat())).and_then(|()| pass.solve()));
 }

@@ -71,6 +71,8 @@ def numbers(data: Any, what: str) -> Any:
         return _floats(data if data.format in ("csr", "csc") else data.tocsr(), what)
     if is_from("dask.base", data, "DaskMethodsMixin"):
         raise TypeError(f"{what} is a Dask collection: use olsgpu.dask.fit, or compute it first")
+    if is_from("polars", data, "LazyFrame"):
+        raise TypeError(f"{what} is a lazy frame: collect it first")
     if is_pandas(data):
         data = _from_pandas(data, what)
     elif is_from("polars", data, "DataFrame", "Series"):
@@ -96,7 +98,9 @@ def flat(matrix: Any) -> Array:
     shape = (int(matrix.shape[0]), int(matrix.shape[1]))
     if is_sparse(matrix):
         used = slice(matrix.indptr[-1])
-        values, indices, pointers = map(np.ascontiguousarray, (matrix.data[used], matrix.indices[used], matrix.indptr))
+        values, indices, pointers = (
+            np.require(part, None, ("C", "A")) for part in (matrix.data[used], matrix.indices[used], matrix.indptr)
+        )
         return Array(values, shape, sparse=(matrix.format == "csr", pointers, indices))
     if matrix.size == 0:
         return Array(np.empty(0, matrix.dtype), shape)

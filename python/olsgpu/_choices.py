@@ -2,7 +2,10 @@
 
 import os
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
 
 Device = Literal["auto", "cpu", "gpu"] | int | None
 Precision = Literal["auto", "single", "double", "extended"]
@@ -18,6 +21,12 @@ class Choices:
     ridge: float = 0.0
     names: list[str] | None = None
     device: Device = None
+
+    def __post_init__(self) -> None:
+        kinds: dict[str, Any] = {"intercept": bool | np.bool_, "lags": Integral | None, "ridge": Real, "precision": str}
+        for name, kind in kinds.items():
+            if not isinstance(getattr(self, name), kind):
+                raise TypeError(f"{name} cannot be {getattr(self, name)!r}")
 
     @property
     def adapter(self) -> str:

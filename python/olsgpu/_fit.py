@@ -1,9 +1,8 @@
 """Fits of data that is in memory."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack
-
-import numpy as np
 
 from . import _labels, _native
 from ._arrays import is_pandas, names_of
@@ -120,14 +119,15 @@ def fit_groups(X: Any, y: Any, by: Any, **options: Unpack[Keywords]) -> GroupRes
     choices, data = _prepare(X, y, by, **options)
     if data.by is None:
         raise TypeError("by must have a label for each row")
-    keys = _labels.keys(data.by)
-    starts = np.flatnonzero(np.r_[len(keys) > 0, keys[1:] != keys[:-1]])
-    firsts = data.by[np.sort(starts[np.unique(keys[starts], return_index=True)[1]])]
-    labels = list(firsts) if firsts.dtype.kind in "mM" else firsts.tolist()
+    keys, dropped_keys = map(_labels.keys, data.by)
+    labels, dropped = _labels.distinct(data.by[0], keys), Counter(dropped_keys.tolist())
+    # Groups that lost every row come last.
+    labels |= {key: label for key, label in _labels.distinct(data.by[1], dropped_keys).items() if key not in labels}
+    counted = {label: dropped[key] for key, label in labels.items()}
     names = ["Intercept"] * choices.intercept + (choices.names or [f"x{j + 1}" for j in range(data.x.shape[1])])
     found = _native.fit_groups(choices, data, keys, len(names))
     results = GroupResults(
-        found, labels, names, choices, pandas=is_pandas(X), response=next(iter(names_of(y) or []), None)
+        found, counted, names, choices, pandas=is_pandas(X), response=next(iter(names_of(y) or []), None)
     )
     listed: dict[str, dict[Any, Any]] = {"errors": results.errors, "warnings": results.warnings}
     for what, problems in listed.items():

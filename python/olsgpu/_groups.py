@@ -23,7 +23,7 @@ class GroupResults(Mapping[Any, Result]):
     def __init__(
         self,
         found: _native.Overview,
-        labels: list[Any],
+        dropped: dict[Any, int],
         names: list[str],
         choices: Choices,
         *,
@@ -32,18 +32,18 @@ class GroupResults(Mapping[Any, Result]):
     ) -> None:
         self._choices, self._pandas, self._response = choices, pandas, response
         self._fits: _native.GroupFits | dict[int, _native.Figures] = found["fits"]
-        self.labels, self.names = labels, names
+        labels, terms = list(dropped), len(names)
+        self.labels, self.names, self._dropped = labels, names, dropped
+        table = np.frombuffer(found["table"]).reshape(-1, 2 * terms + 3)
         self.errors: dict[Any, str] = {labels[group]: error for group, error in found["errors"]}
+        self.errors |= dict.fromkeys(labels[len(table) :], "every row of it was dropped")
         self.warnings: dict[Any, list[str]] = {}
         for group, warning in found["warnings"]:
             self.warnings.setdefault(labels[group], []).append(warning)
         self._positions = {label: group for group, label in enumerate(labels) if label not in self.errors}
 
-        table, terms, index = (
-            np.frombuffer(found["table"]).reshape(len(labels), -1),
-            len(names),
-            labels if pandas else None,
-        )
+        table = np.pad(table, [(0, len(labels) - len(table)), (0, 0)], constant_values=np.nan)
+        index = labels if pandas else None
         self.params: Any = labelled(table[:, :terms], index, names)
         self.bse: Any = labelled(table[:, terms : 2 * terms], index, names)
         self.rank: Any = labelled(table[:, -3], index)
@@ -57,7 +57,9 @@ class GroupResults(Mapping[Any, Result]):
         if label in self.errors:
             raise KeyError(f"group {label!r} was not fitted: {self.errors[label]}")
         figures = self._figures(self._positions[label])
-        return Result(figures, self._choices, pandas=self._pandas, response=self._response)
+        return Result(
+            figures, self._choices, pandas=self._pandas, response=self._response, dropped=self._dropped[label]
+        )
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._positions)

@@ -18,6 +18,10 @@ def column(labels: Any, what: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     if values.ndim != 1:
         raise ValueError(f"{what} must have one label for each row, but has the shape {values.shape}")
+    # A missing value makes floats of integers, which would merge large ones.
+    is_series = is_from("pandas", labels, "Series") or is_from("polars", labels, "Series")
+    if is_series and (str(labels.dtype) == "Date" or (values.dtype.kind == "f" and np.isnan(values).any())):
+        values = np.array(labels.to_list(), object)
     if is_pandas(labels):
         return values, labels.isna().to_numpy()
     if values.dtype == object:
@@ -36,8 +40,8 @@ def dimensions(cluster: Any) -> list[Any]:
         return []
     if is_frame(cluster):
         return [cluster[name] for name in cluster.columns]
-    if isinstance(cluster, list | tuple) and 0 < len(cluster) <= 2 and np.ndim(cluster[0]) == 1:
-        return list(cluster)
+    if isinstance(cluster, list | tuple) and 0 < len(cluster) <= 2 and np.ndim(cluster[0]) > 0:
+        return [labels for part in cluster for labels in dimensions(part)]
     return list(np.asarray(cluster).T) if np.ndim(cluster) == 2 else [cluster]
 
 
@@ -52,9 +56,17 @@ def _key(label: Any) -> int:
 def keys(values: NDArray[Any]) -> Keys:
     """A whole number is its own key, whatever its type. Any other label is hashed."""
     if values.dtype.kind in "biu":
-        return np.ascontiguousarray(values, np.uint64)
+        return np.require(values, np.uint64, ("C", "A"))
     if values.dtype.kind in "mM":
         return values.astype(f"{values.dtype.kind}8[ns]").astype(np.uint64)
     labels = values.tolist()
     known = {label: _key(label) for label in set(labels)}
     return np.fromiter(map(known.__getitem__, labels), np.uint64, len(labels))
+
+
+def distinct(values: NDArray[Any], of_values: Keys) -> dict[int, Any]:
+    """Each key and its label, in the order in which they first occur."""
+    starts = np.flatnonzero(np.r_[len(values) > 0, of_values[1:] != of_values[:-1]])
+    firsts = np.sort(starts[np.unique(of_values[starts], return_index=True)[1]])
+    labels = list(values[firsts]) if values.dtype.kind in "mM" else values[firsts].tolist()
+    return dict(zip(of_values[firsts].tolist(), labels, strict=True))

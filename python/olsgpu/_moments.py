@@ -1,8 +1,11 @@
 """Sums that grow by chunks, and the fits that need nothing else."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
+
+import numpy as np
 
 from . import _native
 from ._arrays import is_pandas, names_of
@@ -39,15 +42,20 @@ class Moments:
         return self._add(other._sums, other._choices.names, other._pandas, other._dropped)
 
     def _position(self, column: int | str) -> int:
-        names = self._choices.names or []
-        if column in names:
+        names = self._choices.names
+        if isinstance(column, bool | np.bool_):
+            raise TypeError("columns lists names or positions, and is not a mask")
+        # A frame's labels may themselves be numbers.
+        if names and str(column) in names:
             return names.index(str(column))
+        if not names and isinstance(column, str) and re.fullmatch(r"x[1-9][0-9]*", column):
+            return int(column[1:]) - 1
         if isinstance(column, str) or column < 0:
             raise DataError(f"there is no column {column!r}")
         return column
 
     def fit(self, columns: Sequence[int | str] | None = None, *, ridge: float = 0.0) -> Result:
-        """The fit on all of X's columns, or on those of these names or positions. It takes no further pass."""
+        """The fit on all of X's columns, or on those of these names or else positions. It takes no further pass."""
         choices = replace(self._choices, ridge=ridge)
         positions = None if columns is None else [self._position(column) for column in columns]
         figures = _native.solve(choices, self._sums, positions)

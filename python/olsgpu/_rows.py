@@ -18,8 +18,9 @@ class Rows:
     y: Array
     weights: Array | None
     clusters: list[_labels.Keys]
-    by: NDArray[Any] | None
-    dropped: int
+    dropped: int = 0
+    # The labels of the rows that are used, and of the dropped rows that have one.
+    by: tuple[NDArray[Any], NDArray[Any]] | None = None
 
 
 def _has_nan(matrix: Any) -> NDArray[np.bool_]:
@@ -59,5 +60,8 @@ def rows(x: Any, y: Any, weights: Any, cluster: Any, missing: Missing, by: Any =
 
     arrays = {what: flat(matrix) for what, matrix in matrices.items()}
     clusters = [_labels.keys(values[used]) for what, (values, _) in labels.items() if what != "by"]
-    groups = labels["by"][0][used] if by is not None else None
-    return Rows(arrays["X"], arrays["y"], arrays.get("weights"), clusters, groups, count - arrays["X"].shape[0])
+    groups = None
+    if by is not None:
+        values, absent = labels["by"]
+        groups = values[used], (values[:0] if isinstance(used, slice) else values[~used & ~absent])
+    return Rows(arrays["X"], arrays["y"], arrays.get("weights"), clusters, count - arrays["X"].shape[0], groups)

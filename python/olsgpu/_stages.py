@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import Floats, array, is_from, names_of
+from ._arrays import Array, Floats, array, is_from, names_of
 from ._choices import Choices, Device, Precision
-from ._errors import warn
+from ._errors import DataError, warn
 
 
 class Projection:
@@ -28,16 +28,21 @@ class Projection:
 class Inverse:
     """B = (XᵀX)⁻¹, with zeros for collinear columns. `digits` bounds the correct digits of all that follows from it."""
 
-    def __init__(self, native: _native.Inverse, order: int, digits: float) -> None:
-        self._native, self._order, self.digits = native, order, digits
+    def __init__(self, native: _native.Inverse, order: int, names: list[str] | None, digits: float) -> None:
+        self._native, self._order, self._names, self.digits = native, order, names, digits
+
+    def _rows(self, X: Any) -> Array:
+        if self._names and names_of(X) not in (None, self._names):
+            raise DataError(f"X has the columns {names_of(X)}, but B was made from {self._names}")
+        return array(X, "X")
 
     def project(self, X: Any) -> Projection:
         """C = BXᵀ, for the X that B was made from."""
-        return Projection(self._native.project(array(X, "X")), self._order)
+        return Projection(self._native.project(self._rows(X)), self._order)
 
     def leverage(self, X: Any) -> Floats:
         """xᵀBx for each row, without storing C."""
-        return np.frombuffer(self._native.leverage(array(X, "X")))
+        return np.frombuffer(self._native.leverage(self._rows(X)))
 
     def to_numpy(self) -> Floats:
         return np.frombuffer(self._native.entries()).reshape(self._order, -1)
@@ -46,13 +51,13 @@ class Inverse:
 class Gram:
     """A = XᵀX. It holds the sums about a shift, so `invert` keeps digits that inverting `to_numpy()` would lose."""
 
-    def __init__(self, native: _native.Gram, order: int) -> None:
-        self._native, self._order = native, order
+    def __init__(self, native: _native.Gram, order: int, names: list[str] | None) -> None:
+        self._native, self._order, self._names = native, order, names
 
     def invert(self) -> Inverse:
         native, digits, warnings = self._native.invert()
         warn(warnings)
-        return Inverse(native, self._order, digits)
+        return Inverse(native, self._order, self._names, digits)
 
     def to_numpy(self) -> Floats:
         return np.frombuffer(self._native.entries()).reshape(self._order, -1)
@@ -61,7 +66,7 @@ class Gram:
 def gram(X: Any, *, intercept: bool = True, precision: Precision = "auto", device: Device = None) -> Gram:
     """The first stage, with a column of ones in front for an intercept."""
     x, choices = array(X, "X"), Choices(intercept, precision, names=names_of(X), device=device)
-    return Gram(_native.Gram(choices, x), x.shape[1] + intercept)
+    return Gram(_native.Gram(choices, x), x.shape[1] + intercept, choices.names)
 
 
 def multiply(A: Any, B: Any, *, device: Device = None) -> Any:

@@ -33,7 +33,9 @@ def _partitions(data: Any, like: Any, what: str) -> list[Any]:
     if _is_array(data):
         if data.ndim == 2 and data.numblocks[1] > 1:
             data = data.rechunk({1: -1})
-        # An unknown length is NaN, which equals nothing.
+        # An unknown length is NaN, which neither equals nor differs from any by more than zero.
+        if _is_array(like) and abs(data.shape[0] - like.shape[0]) > 0:
+            raise DataError(f"{what} has {data.shape[0]} rows, but X has {like.shape[0]}")
         if _is_array(like) and data.shape[0] == like.shape[0]:
             data = data.rechunk({0: like.chunks[0]})
     parts = list(data.to_delayed().ravel() if _is_array(data) else data.to_delayed())
@@ -54,7 +56,7 @@ def _rows(missing: Missing, x: Any, *others: Any) -> Rows:
 def _moments(choices: Choices, missing: Missing, number: int, *part: Any) -> _Sums:
     try:
         data = _rows(missing, *part)
-        unclustered = Rows(data.x, data.y, data.weights, [], None, 0)
+        unclustered = Rows(data.x, data.y, data.weights, [])
         return _native.push(choices, unclustered), data.dropped
     except DataError as error:
         raise DataError(f"in partition {number}: {error}") from None

@@ -14,14 +14,29 @@ use crate::process::Process;
 pyo3::import_exception!(olsgpu._errors, DataError);
 pyo3::import_exception!(olsgpu._errors, DeviceError);
 
-fn exception(error: Error) -> PyErr {
+/// Why a call has no result.
+pub enum Failure {
+    Library(Error),
+    Forked,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Library(error)
+    }
+}
+
+fn exception(failure: Failure) -> PyErr {
+    let Failure::Library(error) = failure else {
+        return DeviceError::new_err(
+            "this process was forked from one that may have opened a GPU, whose driver cannot be used across a fork: \
+             start workers with the \"spawn\" method, or use device=\"cpu\"",
+        );
+    };
     let message = error.to_string();
     match error {
         Error::HostMemory { .. } | Error::OutOfMemory => PyMemoryError::new_err(message),
-        Error::NoAdapter | Error::NoSuchAdapter { .. } | Error::Precision { .. } | Error::TooLarge { .. } => {
-            DeviceError::new_err(message)
-        }
-        Error::Device { .. } | Error::NoVariant { .. } => DeviceError::new_err(message),
+        _ if error.is_of_device() => DeviceError::new_err(message),
         _ => DataError::new_err(message),
     }
 }
@@ -30,7 +45,7 @@ fn exception(error: Error) -> PyErr {
 pub type Flag = Arc<AtomicBool>;
 
 /// Runs `work` on the pool, while this thread watches for signals.
-pub fn run<T: Send>(py: Python, flag: &Flag, work: impl FnOnce(&Process) -> olsgpu::Result<T> + Send) -> PyResult<T> {
+pub fn run<T: Send>(py: Python, flag: &Flag, work: impl FnOnce(&Process) -> Result<T, Failure> + Send) -> PyResult<T> {
     let process = Process::current(py)?;
     py.detach(|| {
         let (sender, receiver) = mpsc::channel();
@@ -115,6 +130,6 @@ impl Choices {
         let (precision, device) = (one_of("precision", &self.precision, precisions, Precision::name)?, self.device()?);
         let options = Options::default().intercept(self.intercept).precision(precision).covariance(self.covariance()?);
         let options = self.names.iter().fold(options, Options::names).ridge(self.ridge).interrupt(flag.clone());
-        run(py, flag, |process| work(process.engine(device)?, options))
+        run(py, flag, |process| Ok(work(process.engine(device)?, options)?))
     }
 }

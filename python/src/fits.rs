@@ -38,8 +38,8 @@ impl Model {
 
     /// The fitted values, their standard errors, and the warnings.
     fn predict(&self, py: Python, choices: Choices, x: Array) -> PyResult<(Packed<f64>, Packed<f64>, Vec<String>)> {
-        choices.run(py, |engine, _| {
-            let found = engine.predict(&self.0, &x.matrix()?)?;
+        choices.run(py, |engine, options| {
+            let found = engine.predict(&self.0, &x.matrix()?, &options)?;
             Ok((
                 Packed(found.fitted),
                 defined(found.std_errors),
@@ -67,7 +67,7 @@ impl Figures {
             model: Model(fit.model()?),
             coefficients: Packed(fit.coefficients().to_vec()),
             aliased: fit.aliased(),
-            covariance: Packed(fit.covariance()?.unwrap_or_else(|| vec![f64::NAN; terms * terms])),
+            covariance: Packed(fit.covariance_matrix()?.unwrap_or_else(|| vec![f64::NAN; terms * terms])),
         })
     }
 }
@@ -91,7 +91,7 @@ pub struct GroupFits(Local<Vec<olsgpu::Result<Fit>>>);
 impl GroupFits {
     fn figures(&self, py: Python, group: usize) -> PyResult<Figures> {
         let figures = |fit: &olsgpu::Result<Fit>| Figures::of(fit.as_ref().map_err(Clone::clone)?);
-        run(py, &Flag::default(), |_| self.0.get()?.get(group).map(figures).transpose())?
+        run(py, &Flag::default(), |_| Ok(self.0.get()?.get(group).map(figures).transpose()?))?
             .ok_or_else(|| PyIndexError::new_err(group))
     }
 }
@@ -115,7 +115,7 @@ pub fn fit_groups(
     terms: usize,
 ) -> PyResult<Overview> {
     choices.run(py, |engine, options| {
-        let fits = engine.fit_groups(&rows.rows()?, &Groups::of_labels(labels.slice()), &options)?;
+        let fits = engine.fit_groups(&rows.rows()?, &Groups::from_labels(labels.slice()), &options)?;
         let (mut table, mut errors, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for (group, fit) in fits.iter().enumerate() {
             match fit {

@@ -49,7 +49,7 @@ fn second_pass<T: Send>(
     let covariance = choices.covariance()?;
     choices.run(py, |engine, options| {
         let mut pass = restored(&engine, moments, &options)?.second_pass(covariance)?;
-        parts.iter().try_for_each(|part| pass.merge(part))?;
+        parts.iter().try_for_each(|part| pass.merge_bytes(part))?;
         then(pass)
     })
 }

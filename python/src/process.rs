@@ -5,9 +5,11 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use olsgpu::{Device, Engine, Error};
+use olsgpu::{Device, Engine};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::call::Failure;
 
 pub struct Process {
     id: u32,
@@ -21,12 +23,6 @@ pub struct Process {
 
 /// Locked only with the GIL held, so never during a fork. It is never dropped, since a child must not join its parent's threads.
 static CURRENT: Mutex<Option<&'static Process>> = Mutex::new(None);
-
-fn forked() -> Error {
-    let message = "this process was forked from one that may have opened a GPU, whose driver cannot be used across a fork: \
-        start workers with the \"spawn\" method, or use device=\"cpu\"";
-    Error::Device { message: message.to_owned() }
-}
 
 impl Process {
     pub fn current(_: Python) -> PyResult<&'static Self> {
@@ -47,10 +43,10 @@ impl Process {
         }))))
     }
 
-    pub fn engine(&self, device: Device) -> olsgpu::Result<Engine> {
+    pub fn engine(&self, device: Device) -> Result<Engine, Failure> {
         let device = match device {
             Device::Auto | Device::Cpu if self.inherited_driver => Device::Cpu,
-            _ if self.inherited_driver => return Err(forked()),
+            _ if self.inherited_driver => return Err(Failure::Forked),
             device => device,
         };
         self.has_driver.fetch_or(device != Device::Cpu, Ordering::Relaxed);
@@ -72,8 +68,11 @@ impl<T> Local<T> {
         Self { value: Some(value), owner: on_gpu.then(std::process::id) }
     }
 
-    pub fn get(&self) -> olsgpu::Result<&T> {
-        self.value.as_ref().filter(|_| self.owner.is_none_or(|owner| owner == std::process::id())).ok_or_else(forked)
+    pub fn get(&self) -> Result<&T, Failure> {
+        self.value
+            .as_ref()
+            .filter(|_| self.owner.is_none_or(|owner| owner == std::process::id()))
+            .ok_or(Failure::Forked)
     }
 
     /// For a later stage, which is wherever this one is.

@@ -27,12 +27,12 @@ impl Gram {
     }
 
     fn entries(&self, py: Python) -> PyResult<Packed<f64>> {
-        run(py, &self.1, |_| self.0.get()?.to_vec().map(Packed))
+        run(py, &self.1, |_| Ok(self.0.get()?.to_vec().map(Packed)?))
     }
 
     /// With its digits and its warnings.
     fn invert(&self, py: Python) -> PyResult<(Inverse, f64, Vec<String>)> {
-        let inverse = run(py, &self.1, |_| self.0.get()?.invert())?;
+        let inverse = run(py, &self.1, |_| Ok(self.0.get()?.invert()?))?;
         let (digits, warnings) = (inverse.digits(), inverse.warnings().iter().map(ToString::to_string).collect());
         Ok((Inverse(self.0.beside(inverse), self.1.clone()), digits, warnings))
     }
@@ -41,7 +41,7 @@ impl Gram {
 #[pymethods]
 impl Inverse {
     fn entries(&self, py: Python) -> PyResult<Packed<f64>> {
-        run(py, &self.1, |_| self.0.get()?.to_vec().map(Packed))
+        run(py, &self.1, |_| Ok(self.0.get()?.to_vec().map(Packed)?))
     }
 
     fn leverage(&self, py: Python, x: Array) -> PyResult<Packed<f64>> {
@@ -49,7 +49,7 @@ impl Inverse {
     }
 
     fn project(&self, py: Python, x: Array) -> PyResult<Projection> {
-        let projection = run(py, &self.1, |_| self.0.get()?.project(&x.matrix()?))?;
+        let projection = run(py, &self.1, |_| Ok(self.0.get()?.project(&x.matrix()?)?))?;
         Ok(Projection(self.0.beside(projection), self.1.clone()))
     }
 }
@@ -57,7 +57,7 @@ impl Inverse {
 #[pymethods]
 impl Projection {
     fn entries(&self, py: Python) -> PyResult<Packed<f64>> {
-        run(py, &self.1, |_| self.0.get()?.to_vec().map(Packed))
+        run(py, &self.1, |_| Ok(self.0.get()?.to_vec().map(Packed)?))
     }
 
     fn apply(&self, py: Python, y: Array) -> PyResult<Packed<f64>> {

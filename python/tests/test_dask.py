@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import olsgpu
 import pytest
+import scipy.sparse
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
@@ -66,6 +67,14 @@ def test_a_worker_killed_in_either_pass_changes_nothing(client, X, y, tmp_path, 
     got = olsgpu.dask.fit(x, da.from_array(y.to_numpy()), cov="hc1")
     assert_same(got, olsgpu.fit(X.to_numpy(), y, cov="hc1"))
     assert (tmp_path / "visits").stat().st_size >= 3
+
+
+def test_sparse_blocks_and_labels_that_have_travelled(client, X, y):
+    labels = np.column_stack([np.arange(400) % 9, np.arange(400) // 20]).astype(np.uint64)
+    x, response = da.from_array(X.to_numpy(), (50, 3)).map_blocks(scipy.sparse.csr_matrix), da.from_array(y.to_numpy())
+    for cluster in [labels[:, 0].copy(), labels]:
+        got = olsgpu.dask.fit(x, response, cluster=da.from_array(cluster, 50))
+        assert_same(got, olsgpu.fit(X.to_numpy(), y, cluster=cluster))
 
 
 def test_errors_name_the_partition(client, X, y):

@@ -4,6 +4,8 @@ import pickle
 
 import numpy as np
 import olsgpu
+import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 import statsmodels.api as sm
@@ -76,3 +78,23 @@ def test_the_products(device, dtype):
     ]:
         assert_allclose(got, want, rtol=1e-5)
     assert_allclose(olsgpu.multiply(a, b.toarray()[:, 3], device=device), want[:, 3], rtol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("kind", ["Int64", "category", "polars"])
+def test_large_labels_stay_apart_beside_a_missing_one_and_a_lost_group_is_reported(X, y, kind):
+    labels = [2**60 + row % 3 for row in range(399)] + [None]
+    by = pl.Series(labels) if kind == "polars" else pd.Series(labels, X.index, "Int64").astype(kind)
+    holed = y.mask((np.arange(400) % 3 == 1) | (np.arange(400) == 0))
+    with pytest.warns(olsgpu.FitWarning, match="every row of it was dropped"):
+        groups = olsgpu.fit_groups(X, holed, by, missing="drop")
+    assert (sorted(groups), list(groups.errors)) == ([2**60, 2**60 + 2], [2**60 + 1])
+    assert "1 more dropped" in groups[2**60].summary() and groups.params.shape == (3, 4)
+
+
+def test_columns_are_never_taken_for_others(X, y):
+    with pytest.raises(olsgpu.DataError, match="was made from"):
+        olsgpu.gram(X).invert().project(X[["age", "dose", "mass"]])
+    assert olsgpu.Moments().push(X.set_axis([2, 0, 1], axis=1), y).fit([2]).names == ["Intercept", "2"]
+    assert olsgpu.Moments().push(X.to_numpy(), y).fit(["x3", 0]).names == ["Intercept", "x3", "x1"]
+    with pytest.raises(TypeError, match="mask"):
+        olsgpu.Moments().push(X, y).fit([False, True, False])

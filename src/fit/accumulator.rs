@@ -18,6 +18,16 @@ use crate::{Engine, Error, Result};
 ///
 /// The rows are not kept, so there is no refinement, and robust errors need a [second pass](Self::second_pass).
 /// To make up for the first, `Precision::Auto` means the widest arithmetic here. A call that fails changes nothing.
+///
+/// ```
+/// # use olsgpu::{Device, Engine, Matrix, Options, Rows};
+/// let mut sums = Engine::new(Device::Auto)?.accumulator(&Options::default())?;
+/// for (x, y) in [([1.0, 2.0], [3.0, 4.0]), ([3.0, 4.0], [8.0, 9.0])] {
+///     sums.push(&Rows::new(&Matrix::vector(&x), &Matrix::vector(&y)))?;
+/// }
+/// assert_eq!(sums.solve()?.coefficients(), [0.5, 2.2]);
+/// # Ok::<(), olsgpu::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Accumulator {
     engine: Engine,
@@ -40,7 +50,7 @@ impl Engine {
 
     /// The accumulator that [`Accumulator::to_bytes`] saved, on any machine and in any release up to this one.
     ///
-    /// It keeps its saved intercept and names, whatever `options` says of them.
+    /// It keeps its saved intercept whatever `options` says, and its names if it has any.
     pub fn restore(&self, bytes: &[u8], options: &Options) -> Result<Accumulator> {
         let (state, intercept, names) = saved::from_bytes(bytes)?;
         let mut restored = self.accumulator(&options.clone().intercept(intercept))?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::names::Names;
 use super::{DeviceInfo, Options, Precision};
+use crate::error::ON_DEVICE;
 use crate::gpu::Gpu;
 use crate::kernel::{KernelRun, Number};
 use crate::matrix::{Design, Shape, Weighting};
@@ -38,8 +39,6 @@ pub struct Backend<'a> {
     pub earlier: Vec<KernelRun>,
 }
 
-pub const ON_DEVICE: Error = Error::Buffer { reason: "the CPU engine cannot read it" };
-
 pub fn host_data<'a>(design: &'a Design, frame: &'a Frame) -> Result<cpu::Data<'a>> {
     let weights = design.weights.as_ref().map(Weighting::view);
     design.host().map(|(x, y)| cpu::Data { x, y, weights, frame }).ok_or(ON_DEVICE)
@@ -54,6 +53,14 @@ impl<'a> Backend<'a> {
 
     pub fn gpu(&mut self) -> Option<&mut Stages<'a>> {
         self.stages.as_mut().filter(|_| !self.left)
+    }
+
+    /// Moves the work to the CPU, if it is on a GPU that it may leave.
+    pub fn leave(&mut self) -> bool {
+        let may_leave = self.place.may_leave;
+        let leaves = self.gpu().filter(|_| may_leave).map(Stages::release).is_some();
+        self.left |= leaves;
+        leaves
     }
 
     /// Where the work is now running.
@@ -124,6 +131,10 @@ impl<'a> Backend<'a> {
         sweep: bool,
     ) -> Result<Summed> {
         let frame = frame.or_else(|| probe::sampled_frame(design));
+        // No chunk is small enough to make up for the sums and their copy for the host.
+        self.gpu().map_or(Ok(()), |stages| {
+            stages.gpu().memory.check((design.columns().pow(2) * arithmetic.wide.bytes()) as u64)
+        })?;
         if let Some(z) = frame.as_ref().and_then(|frame| SparseRows::of(design, frame)) {
             let found = match self.gpu() {
                 Some(stages) => {

@@ -100,8 +100,16 @@ pub async fn swept(
     arithmetic: Arithmetic,
 ) -> Result<Summed> {
     enough_rows(pooled.tally.rows, options.least_rows(pooled.frame.columns()))?;
-    let mut pooled = Cow::Borrowed(pooled);
+    let (given, mut pooled) = (pooled, Cow::Borrowed(pooled));
     let penalties = if options.ridge > 0.0 { pooled.to_mut().penalise(options.ridge) } else { Vec::new() };
+    let underflows = |slot: usize| {
+        pooled.frame.scales[slot] < 1e-14 * given.frame.scales[slot] && given.sums.get(slot, slot).hi > 0.0
+    };
+    if !arithmetic.wide.uses_f64() && (0..penalties.len()).any(underflows) {
+        return Err(Error::Ridge {
+            reason: "a column is too small beside λ for a device without f64: change its units, or use the CPU engine",
+        });
+    }
     let moments = Moments { penalties, ..pooled.moments(arithmetic) };
     let sums = backend.hold(&pooled.sums, arithmetic.wide).await?;
     let swept = Some(backend.sweep(&sums, &moments.pivots()).await?);

@@ -44,7 +44,7 @@ impl Fit {
 
     /// The covariance matrix of the [coefficients](Self::coefficients), by rows, with zeros for aliased columns.
     /// An entry beyond the range of f64 is infinite or zero.
-    pub fn covariance(&self) -> Result<Option<Vec<f64>>> {
+    pub fn covariance_matrix(&self) -> Result<Option<Vec<f64>>> {
         let (system, covariance) = (self.system(), self.framed_covariance()?);
         let y_scale = system.moments.frame.scales[Y];
         let terms: Vec<(usize, Contrast)> = system.terms().map(|slot| (slot, system.contrast(slot))).collect();
@@ -60,7 +60,7 @@ impl Fit {
     }
 
     /// The confidence interval of each of the [coefficients](Self::coefficients), at a `level` such as 0.95.
-    pub fn intervals(&self, level: f64) -> Result<Vec<Option<(f64, f64)>>> {
+    pub fn confidence_intervals(&self, level: f64) -> Result<Vec<Option<(f64, f64)>>> {
         let t = stats::t_critical(level, self.df_inference())?;
         let each = self.coefficients().iter().zip(self.std_errors());
         Ok(each.map(|(&estimate, &std_error)| stats::interval(estimate, std_error, t)).collect())
@@ -68,6 +68,15 @@ impl Fit {
 
     /// Tests that Rβ = `values`. R is `restrictions`, by rows, each with an entry for every one of the
     /// [coefficients](Self::coefficients).
+    ///
+    /// ```
+    /// # use olsgpu::{Device, Engine, Matrix, Options};
+    /// let (x, y) = (Matrix::vector(&[1.0, 2.0, 3.0, 4.0]), Matrix::vector(&[3.0, 4.0, 8.0, 9.0]));
+    /// let fit = Engine::new(Device::Auto)?.fit(&x, &y, &Options::default())?;
+    /// let slope_is_two = fit.wald(&[0.0, 1.0], &[2.0])?;
+    /// assert!(slope_is_two.p_value > 0.5);
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
     pub fn wald(&self, restrictions: &[f64], values: &[f64]) -> Result<FTest> {
         let (system, terms) = (self.system(), self.coefficients().len());
         let (frame, refuse) = (&system.moments.frame, |reason| Err(Error::Restrictions { reason }));
@@ -110,7 +119,7 @@ impl Fit {
     pub fn f_test(&self) -> Option<FTest> {
         let system = self.has_inference().then(|| self.system())?;
         let Some(sandwich) = &self.sandwich else {
-            let df = (self.df_model() as u64, self.df_resid());
+            let df = (self.df_model(), self.df_resid());
             return FTest::new(self.explained() / df.0 as f64 / (self.rss.hi / df.1 as f64), df);
         };
         let slopes = || system.kept().filter(|&slot| slot != ONES);

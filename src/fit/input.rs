@@ -78,6 +78,16 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// Forgets a pass that was given up.
+    pub fn restart(&mut self) {
+        (self.clusters, self.counted, self.ready) = (Clusters::new(self.shape.clusters), false, None);
+        match &mut self.data {
+            Data::Whole { framing, given, .. } => (*framing, *given) = (Framing::default(), false),
+            Data::Stream(stream) => stream.restart(),
+            Data::Gone => {}
+        }
+    }
+
     /// The arithmetic that the rows were summed in, if they already are.
     pub fn arithmetic(&self) -> Option<Arithmetic> {
         self.ready.as_ref().map(|summed| summed.moments.arithmetic)

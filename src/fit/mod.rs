@@ -81,6 +81,12 @@ fn enough_rows(rows: u64, terms: usize) -> Result<()> {
 }
 
 pub(crate) async fn fit(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Options) -> Result<Fit> {
-    let (system, solution, sandwich) = policy::solve(backend, input, options).await?;
+    let (system, solution, sandwich) = match policy::solve(backend, input, options).await {
+        Err(Error::OutOfMemory | Error::TooLarge { .. }) if input.can_replay() && backend.leave() => {
+            input.restart();
+            policy::solve(backend, input, options).await?
+        }
+        solved => solved?,
+    };
     Fit::new(Inverse::new(system, Record::new(backend, options))?, solution, sandwich)
 }

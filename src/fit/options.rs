@@ -16,7 +16,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Precision {
-    /// The cheapest that reaches 10 correct digits for f64 input, or 4 for f32.
+    /// Whatever it takes to reach 10 correct digits for f64 input, or 4 for f32. A small problem gets the widest at once.
     #[default]
     Auto,
     /// f32 products in short runs, with wider sums above them.
@@ -98,6 +98,8 @@ pub struct Options {
     pub(crate) precision: Precision,
     pub(crate) covariance: Covariance,
     pub(crate) ridge: f64,
+    /// Columns that one group is known to have only zeros in, and so needs no rows for.
+    pub(crate) absent: usize,
     pub(crate) names: Names,
     pub(crate) pins: Vec<&'static Variant>,
     pub(crate) chunk_rows: usize,
@@ -112,6 +114,7 @@ impl Default for Options {
             precision: Precision::Auto,
             covariance: Covariance::Classical,
             ridge: 0.0,
+            absent: 0,
             names: Names::default(),
             pins: Vec::new(),
             chunk_rows: usize::MAX,
@@ -186,6 +189,8 @@ impl Options {
     }
 
     /// A flag that another thread or a signal handler can set, to end the work at its next step with [`Error::Interrupted`].
+    ///
+    /// A result keeps it, so that its later stages also fail while it is set.
     #[must_use]
     pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
         self.interrupt = Some(flag);
@@ -225,6 +230,6 @@ impl Options {
 
     /// The fewest rows that determine a fit on so many columns.
     pub(crate) fn least_rows(&self, columns: usize) -> usize {
-        if self.ridge > 0.0 { 1 } else { columns + usize::from(self.intercept) }
+        if self.ridge > 0.0 { 1 } else { columns - self.absent + usize::from(self.intercept) }
     }
 }

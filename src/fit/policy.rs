@@ -9,7 +9,6 @@ use super::{Covariance, Options, Precision, rank};
 use crate::kernel::Number;
 use crate::matrix::Shape;
 use crate::moments::Arithmetic;
-use crate::stage::Standard;
 use crate::{Error, Result};
 
 /// Up to this n·k², the widest arithmetic costs nothing that anyone would notice.
@@ -79,6 +78,14 @@ pub fn aim_of(asked: Precision, shape: Shape) -> f64 {
         Precision::Single => aim(Number::F32),
         _ => aim(Number::F64),
     }
+}
+
+/// What a group's result must meet for the work on it to end.
+#[derive(Clone, Copy)]
+pub struct Standard {
+    pub aim: f64,
+    /// Whether no wider arithmetic is to be had, or would judge a collinear column better.
+    pub can_judge: bool,
 }
 
 /// Whether a result that had no second pass would gain nothing from one.

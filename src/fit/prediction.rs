@@ -1,7 +1,5 @@
 //! A model's predictions for new rows, through the projection kernels.
 
-use futures_lite::future::block_on;
-
 use super::backend::Backend;
 use super::policy::LEAST_DIGITS;
 use super::system::digits;
@@ -31,11 +29,22 @@ pub struct Prediction {
 impl Engine {
     /// The model's prediction for each row of `x`.
     ///
-    /// f32 rows on the device are refused if the model was fitted to f64 whose means f32 cannot hold.
-    pub fn predict(&self, model: &Model, x: &Matrix) -> Result<Prediction> {
+    /// f32 rows on the device are refused if the model was fitted to f64 whose means f32 cannot hold. Of the options, only
+    /// those about running apply: pins, chunks, profiling and the interrupt.
+    ///
+    /// ```
+    /// # use olsgpu::{Device, Engine, Matrix, Options};
+    /// # let (engine, options) = (Engine::new(Device::Auto)?, Options::default());
+    /// let fit = engine.fit(&Matrix::vector(&[1.0, 2.0, 3.0]), &Matrix::vector(&[2.0, 4.5, 6.0]), &options)?;
+    /// let prediction = engine.predict(&fit.model()?, &Matrix::vector(&[4.0]), &options)?;
+    /// let (low, high) = prediction.confidence_intervals(0.95)?[0].unwrap();
+    /// assert!(low < 8.0 && 8.0 < high);
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
+    pub fn predict(&self, model: &Model, x: &Matrix, options: &Options) -> Result<Prediction> {
         let (parts, design) = (&model.0, Design::without_response(x, false)?);
         check_count("the number of columns of X", parts.names.len(), x.columns())?;
-        let options = Options::default().names(&parts.names);
+        let options = options.clone().names(&parts.names);
         let place = self.place(design.shape(), &options);
         let mut backend = Backend::new(&place, &options);
         let frame =
@@ -48,7 +57,7 @@ impl Engine {
             Wide { hi: parts.covariance[index], lo: parts.covariance_low.get(index).copied().unwrap_or(0.0) }
                 .scaled(unit)
         };
-        block_on(async {
+        options.block_on(async {
             let precision = if parts.covariance_low.is_empty() { Precision::Double } else { Precision::Extended };
             let number = policy::start(&mut backend, design.shape(), precision, precision).await?.wide;
             let beta: Vec<Wide> = parts.coefficients.iter().map(|&[hi, lo]| rounded(Wide { hi, lo }, number)).collect();

@@ -42,14 +42,8 @@ impl Inverse {
         if system.moments.tally.weighted {
             return Err(Error::Weighted { what: "the explicit projection" });
         }
-        if x.rows() as u64 != system.moments.tally.rows {
-            return Err(Error::Shape {
-                what: "the number of rows of X",
-                expected: system.moments.tally.rows,
-                found: x.rows() as u64,
-            });
-        }
-        let value_bytes = system.moments.arithmetic.product.max(Number::F64).quad_bytes() / 4;
+        check_count("the number of rows of X", system.moments.tally.rows as usize, x.rows())?;
+        let value_bytes = system.moments.arithmetic.product.max(Number::F64).bytes();
         check_memory("C", x.rows() as u128 * ((x.columns() + 1) * value_bytes) as u128)?;
         let frame = system.moments.frame.without_response();
         let b = self.entries()?;
@@ -67,6 +61,7 @@ impl Inverse {
                         Some(z) => stages.sparse_project(z, &weights).await,
                         None => stages.project(&design, &weights).await,
                     };
+                    stages.gpu().memory.check(x.rows() as u64 * ((x.columns() + 1) * weights.number.bytes()) as u64)?;
                     Stored::Gpu(stages.shrinking(design.rows(), pass).await?)
                 }
                 (None, Some(z)) => Stored::Cpu(cpu::sparse::project(&z, &weights)),

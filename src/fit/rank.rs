@@ -6,7 +6,7 @@
 
 use super::backend::Backend;
 use crate::Result;
-use crate::moments::{Moments, Pivots, X, input_rounding};
+use crate::moments::{Moments, Pivots, X};
 use crate::stage::{Held, Sweep};
 
 /// Whether some kept column is explained by the others to within its rounding.
@@ -18,10 +18,8 @@ pub fn hides_dependence(moments: &Moments, swept: &Sweep) -> bool {
     (0..moments.slots()).any(|slot| swept.kept[slot] && !sound(slot))
 }
 
-/// Whether the arithmetic's error is over a hundred times the input's, so that
-/// it cannot tell a collinear column from a nearly collinear one.
 pub fn too_coarse_to_judge(moments: &Moments) -> bool {
-    moments.rounding.pivot() > 1e4 * input_rounding(moments.tally.stored).powi(2)
+    moments.rounding.is_too_coarse(moments.tally.stored)
 }
 
 /// The columns left out, other than constant ones, about which there is no doubt.

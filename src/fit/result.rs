@@ -138,8 +138,8 @@ impl Fit {
     }
 
     /// The rank, less one if the model has a constant.
-    pub fn df_model(&self) -> usize {
-        self.rank() - usize::from(self.centred)
+    pub fn df_model(&self) -> u64 {
+        self.rank() as u64 - u64::from(self.centred)
     }
 
     /// The rows less the rank.

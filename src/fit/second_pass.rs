@@ -54,7 +54,7 @@ impl SecondPass {
         self.partial.merge(&more, &system.moments)
     }
 
-    /// What [`merge`](Self::merge) takes.
+    /// What [`merge_bytes`](Self::merge_bytes) takes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = Writer::new(MAGIC, VERSION);
         out.words(&[self.identity]);
@@ -63,7 +63,7 @@ impl SecondPass {
     }
 
     /// Adds the rows of another pass, which must have started from the same moments with the same covariance.
-    pub fn merge(&mut self, bytes: &[u8]) -> Result<()> {
+    pub fn merge_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         let (mut reader, moments) = (Reader::new(bytes, "scores", MAGIC, VERSION)?, &self.inverse.system.moments);
         if reader.word()? != self.identity {
             return Err(reader.invalid("they belong to other moments, another covariance or another rank"));

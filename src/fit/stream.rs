@@ -47,6 +47,10 @@ impl<'a> Stream<'a> {
         Ok((stream, shape))
     }
 
+    pub fn restart(&mut self) {
+        (self.waiting, self.ended) = (None, true);
+    }
+
     pub fn can_replay(&self) -> bool {
         self.open.is_some()
     }

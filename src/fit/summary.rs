@@ -83,7 +83,8 @@ impl Fit {
     }
 
     fn terms_at(&self, level: f64) -> Result<Vec<Term>> {
-        let (system, names, intervals) = (self.system(), &self.inverse().record.options.names, self.intervals(level)?);
+        let (system, names, intervals) =
+            (self.system(), &self.inverse().record.options.names, self.confidence_intervals(level)?);
         let term = |(index, slot): (usize, usize)| {
             let (estimate, std_error) = (self.coefficients()[index], self.std_errors()[index]);
             let t_value = std_error.and_then(|std_error| stats::finite(estimate / std_error));
@@ -105,7 +106,7 @@ impl Fit {
             n_obs: self.n_obs(),
             n_dropped: tally.zero_weights,
             n_clusters: self.n_clusters().to_vec(),
-            df_model: self.df_model() as u64,
+            df_model: self.df_model(),
             df_resid: self.df_resid(),
             df_inference: self.df_inference(),
             df_effective: self.df_effective(),

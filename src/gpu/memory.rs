@@ -27,18 +27,29 @@ impl Drop for Charge {
 }
 
 impl Memory {
-    pub fn set_budget(&self, bytes: u64) {
-        self.budget.store(bytes, Relaxed);
+    pub fn budget(&self) -> u64 {
+        self.budget.load(Relaxed)
+    }
+
+    /// For what must all be held at once.
+    pub fn check(&self, bytes: u64) -> Result<()> {
+        if bytes <= self.budget() { Ok(()) } else { Err(Error::OutOfMemory) }
     }
 
     fn charge(self: &Arc<Self>, bytes: u64) -> Result<Charge> {
-        let within = |held: u64| held.checked_add(bytes).filter(|&total| total <= self.budget.load(Relaxed));
+        let within = |held: u64| held.checked_add(bytes).filter(|&total| total <= self.budget());
         self.held.fetch_update(Relaxed, Relaxed, within).map_err(|_| Error::OutOfMemory)?;
         Ok(Charge(self.clone(), bytes))
     }
 }
 
 impl Gpu {
+    pub fn set_budget(&self, bytes: u64) {
+        if self.memory.budget.swap(bytes, Relaxed) > bytes {
+            self.trim();
+        }
+    }
+
     /// Drops the idle buffers, and waits until the device has finished with them and with every other that was dropped.
     pub fn trim(&self) {
         lock(&self.pool.0).clear();
@@ -47,11 +58,16 @@ impl Gpu {
         drop(self.device.poll(wgpu::PollType::wait_indefinitely()));
     }
 
-    /// Every buffer of ours is made here.
-    pub(super) async fn allocate(&self, usage: wgpu::BufferUsages, size: u64) -> Result<(wgpu::Buffer, Charge)> {
+    /// A new buffer, of which so many bytes count against the budget.
+    pub(super) async fn allocate(
+        &self,
+        usage: wgpu::BufferUsages,
+        size: u64,
+        counted: u64,
+    ) -> Result<(wgpu::Buffer, Charge)> {
         let descriptor = wgpu::BufferDescriptor { label: Some("olsgpu"), size, usage, mapped_at_creation: false };
         let attempt = async || {
-            let charge = self.memory.charge(size)?;
+            let charge = self.memory.charge(counted)?;
             Ok((self.checked(|| self.device.create_buffer(&descriptor)).await?, charge))
         };
         match attempt().await {

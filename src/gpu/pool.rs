@@ -95,7 +95,7 @@ impl Gpu {
         };
         let (buffer, charge) = match found {
             Some(idle) => idle,
-            None => self.allocate(usage, size).await?,
+            None => self.allocate(usage, size, size).await?,
         };
         Ok(Lease { buffer, charge: Some(charge), pool: Some(self.pool.clone()) })
     }
@@ -105,8 +105,8 @@ impl Gpu {
         if bytes > limit {
             return Err(Error::TooLarge { what, bytes, limit });
         }
-        // A binding cannot be empty. The charge ends here, since the buffer is the caller's.
-        Ok(self.allocate(SCRATCH, bytes.max(16)).await?.0)
+        // A binding cannot be empty.
+        Ok(self.allocate(SCRATCH, bytes.max(16), 0).await?.0)
     }
 
     /// Storage with unspecified contents. `what` names it if it is too large.

@@ -64,7 +64,7 @@ impl<'g> Ring<'g> {
                 return Ok(idle.remove(index));
             }
         }
-        let (buffer, charge) = self.gpu.allocate(Usage::MAP_WRITE | Usage::COPY_SRC, size).await?;
+        let (buffer, charge) = self.gpu.allocate(Usage::MAP_WRITE | Usage::COPY_SRC, size, size).await?;
         let mapping = Some(self.gpu.checked(|| map(&buffer, wgpu::MapMode::Write)).await?);
         Ok(Slot { buffer, charge, mapping })
     }

@@ -28,6 +28,11 @@ impl Number {
         }
     }
 
+    #[allow(dead_code, reason = "the build script shares this file, and needs only quads")]
+    pub(crate) fn bytes(self) -> usize {
+        self.quad_bytes() / 4
+    }
+
     /// Bytes in four of them.
     pub(crate) fn quad_bytes(self) -> usize {
         16 << (u32::from(self.is_paired()) + u32::from(self.uses_f64()))

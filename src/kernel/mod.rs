@@ -16,7 +16,8 @@ include!(concat!(env!("OUT_DIR"), "/interfaces.rs"));
 static VARIANTS: &[Variant] = &include!(concat!(env!("OUT_DIR"), "/variants.rs"));
 
 /// One kernel, specialised for a number type, a k bucket and a workgroup size.
-#[derive(Debug)]
+///
+/// Which variants there are, and their names, may change in any release.
 pub struct Variant {
     name: &'static str,
     pub(crate) kernel: Kernel,
@@ -30,6 +31,12 @@ pub struct Variant {
     pub(crate) tiling: Tiling,
     pub(crate) bindings: &'static [(u32, Access)],
     wgsl: &'static str,
+}
+
+impl std::fmt::Debug for Variant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
 }
 
 impl Variant {

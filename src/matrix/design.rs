@@ -39,7 +39,7 @@ impl<'a> Design<'a> {
         check_count("the number of columns of y", y.columns().max(1), y.columns())?;
         check_count("the number of rows of y", x.rows(), y.rows())?;
         if y.is_sparse() {
-            return Err(Error::Sparse { problem: "only X may be one, and y is".to_owned() });
+            return Err(Error::Sparse { reason: "only X may be one, and y is".to_owned() });
         }
         // Sparse rows are framed on the host, wherever they are summed.
         let home = x.pattern.as_ref().and_then(|pattern| pattern.home.as_ref()).filter(|_| y.is_resident());

@@ -19,7 +19,7 @@ pub struct Groups {
 
 impl Groups {
     /// Groups that follow one another, with so many rows each. Their labels count from zero.
-    pub fn of_sizes(sizes: impl IntoIterator<Item = usize>) -> Self {
+    pub fn from_sizes(sizes: impl IntoIterator<Item = usize>) -> Self {
         let running = |end: &mut usize, size: usize| {
             *end = end.saturating_add(size);
             Some(*end)
@@ -29,7 +29,7 @@ impl Groups {
     }
 
     /// One group for each distinct label, from a label for each row. They come in the order in which they first occur.
-    pub fn of_labels(by_row: &[u64]) -> Self {
+    pub fn from_labels(by_row: &[u64]) -> Self {
         let (mut numbers, mut labels, mut sizes, mut runs) = (HashMap::default(), Vec::new(), Vec::new(), 0);
         for run in by_row.chunk_by(|a, b| a == b) {
             let number = *numbers.entry(run[0]).or_insert_with(|| {
@@ -39,7 +39,7 @@ impl Groups {
             });
             (sizes[number], runs) = (sizes[number] + run.len(), runs + 1);
         }
-        let mut groups = Self { labels, ..Self::of_sizes(sizes) };
+        let mut groups = Self { labels, ..Self::from_sizes(sizes) };
         if runs > groups.labels.len() {
             let mut next: Vec<usize> = (0..groups.labels.len()).map(|group| groups.span(group).start).collect();
             let order = groups.order.insert(vec![0; by_row.len()]);

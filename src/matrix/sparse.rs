@@ -133,7 +133,7 @@ impl<'a> Matrix<'a> {
 fn check((rows, columns): (usize, usize), by_rows: bool, pointers: Words, indices: Words) -> Result<Census> {
     let (count, width, line, place) =
         if by_rows { (rows, columns, "row", "column") } else { (columns, rows, "column", "row") };
-    let refuse = |problem: String| Error::Sparse { problem };
+    let refuse = |problem: String| Error::Sparse { reason: problem };
     if rows.max(columns) > MOST_INDEX {
         return Err(refuse(format!("it is {rows} × {columns}, and neither may be over {MOST_INDEX}")));
     }

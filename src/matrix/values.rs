@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::host::Cells;
 use crate::kernel::Number;
 
-/// The f32 or f64 values of a [`Matrix`](crate::Matrix), which are never modified or copied whole.
+/// The f32 or f64 values of a [`Matrix`](crate::Matrix), which are never modified.
 ///
 /// Made with `into()` from a slice, which it borrows, or from a `Vec` or an `Arc`,
 /// which it owns; or from a buffer on the engine's device.

@@ -1,5 +1,6 @@
 //! The error model of the summed moments. docs/digits.md derives it.
 
+use super::input_rounding;
 use crate::kernel::Number;
 
 /// The number types of a fit.
@@ -70,6 +71,11 @@ impl Rounding {
     pub fn quantised(self, share: f64, rows: usize) -> Self {
         let in_step = share * (rows as f64).sqrt();
         Self { scattered: self.scattered + 2.0 * share, lone: self.lone + in_step, tied: self.tied + in_step }
+    }
+
+    /// Whether this is over a hundred times the input's own error, so that it cannot tell a collinear column from a nearly collinear one.
+    pub fn is_too_coarse(&self, stored: Number) -> bool {
+        self.pivot() > 1e4 * input_rounding(stored).powi(2)
     }
 
     /// A pivot below this share of its diagonal entry could be rounding error alone.

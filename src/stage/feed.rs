@@ -72,7 +72,7 @@ impl<'a> Feed<'a> {
     }
 
     fn value_bytes(&self) -> u64 {
-        self.input.quad_bytes() as u64 / 4
+        self.input.bytes() as u64
     }
 
     /// Elements that one binding can reach, wherever they start.
@@ -162,7 +162,7 @@ impl<'a> Feed<'a> {
         let Some(weights) = self.design.weights.as_ref().map(Weighting::view) else {
             return Ok(Region::constant(&[0; 16]));
         };
-        let factors = self.gpu.scratch("the weights", (rows.len() * number.quad_bytes() / 4) as u64).await?;
+        let factors = self.gpu.scratch("the weights", (rows.len() * number.bytes()) as u64).await?;
         let fill = |out: wgpu::WriteOnly<'_, [u8]>| fill_numbers(rows, number, |row| each(weights.get(row)), out);
         self.ring.send(batch, &factors, fill).await?;
         Ok(factors)

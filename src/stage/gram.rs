@@ -122,6 +122,10 @@ impl Stages<'_> {
         let plan = Plan::new(variant, self, columns);
         let quads = packed::moment_quads(columns);
         let mut total = Total::new(self, "XᵀX", arithmetic, quads, columns).await?;
+        if sweep {
+            // The sums, their sweep and a copy to read.
+            gpu.memory.check(3 * total.sums.size)?;
+        }
         let probed = match frame {
             None => Some(self.probe(design, &mut feed, false).await?),
             Some(_) => None,

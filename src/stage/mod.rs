@@ -18,7 +18,7 @@ mod staging;
 mod transfer;
 
 pub use gram::{Held, Sums};
-pub use groups::{GroupSweep, Lot, MOST_GROUP_COLUMNS, Member, Standard};
+pub use groups::{GroupSweep, Lot, MOST_GROUP_COLUMNS, Member};
 pub use invert::Sweep;
 pub use project::StoredProjection;
 #[cfg(test)]
@@ -69,6 +69,10 @@ impl<'g> Stages<'g> {
             batch_tiles: 1 << 13,
             submit_work: pace::submit_work(gpu),
         }
+    }
+
+    pub fn plain(gpu: &'g Gpu) -> Self {
+        Self::new(gpu, Vec::new(), usize::MAX, false)
     }
 
     pub fn gpu(&self) -> &'g Gpu {

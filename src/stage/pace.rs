@@ -10,7 +10,7 @@ pub const FETCH: f64 = 16.0;
 pub const ATOMIC: f64 = 128.0;
 
 /// Chunks of fewer rows save no memory worth having.
-const FEWEST_ROWS: usize = 16;
+const FEWEST_ROWS: usize = 64;
 
 /// A desktop resets a device that takes two seconds over one submission. These take a third of a second
 /// at 0.8 and at 0.2 million million multiply-adds a second, which a weak card and a weak integrated GPU reach.
@@ -50,8 +50,8 @@ impl Stages<'_> {
     pub fn shrink(&mut self, rows: usize) -> bool {
         self.release();
         let smaller = self.chunk_rows.min(rows) / 4;
-        self.chunk_rows = self.chunk_rows.min(smaller.max(FEWEST_ROWS / 4));
-        smaller >= FEWEST_ROWS / 4
+        self.chunk_rows = self.chunk_rows.min(smaller.max(FEWEST_ROWS));
+        4 * smaller > FEWEST_ROWS + 3
     }
 
     /// Repeats a pass over so many rows in ever smaller chunks, while it runs out of memory.

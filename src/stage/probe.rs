@@ -88,7 +88,7 @@ impl Probed {
         let mut ranges = vec![Range::EMPTY; self.columns + 1];
         for (index, entry) in found.chunks(found_bytes(self.input)).enumerate() {
             let float = |at| packed::get(entry, self.input, at).hi;
-            let counts = &entry[3 * self.input.quad_bytes() / 4..][..12];
+            let counts = &entry[3 * self.input.bytes()..][..12];
             let [ties, bad_chunk, bad_row] =
                 bytemuck::pod_read_unaligned::<[u32; 3]>(counts).map(|count| count as usize);
             let bad_row = self.starts.get(bad_chunk).map(|start| (start + bad_row) as u64);

@@ -48,7 +48,7 @@ impl<'a> Staging<'a> {
             cut(PIECE.div_ceil(columns)).map(|part| (self.x.rows(part), X)).collect()
         };
         pieces.extend(cut(PIECE).map(|part| (self.y.rows(part), Y)));
-        let value_bytes = self.input.quad_bytes() / 4;
+        let value_bytes = self.input.bytes();
         let tasks: Vec<_> = pieces
             .into_iter()
             .map(|(view, slot)| {

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 impl Home for Gpu {
     fn fetch(&self, matrix: &Matrix) -> Result<Matrix<'static>> {
-        block_on(Stages::new(self, Vec::new(), usize::MAX, false).download(matrix))
+        block_on(Stages::plain(self).download(matrix))
     }
 }
 
@@ -32,12 +32,17 @@ impl Stages<'_> {
         self.gpu().buffer(what, count.saturating_mul(size as u64), self.gpu().facts.binding_bytes).await
     }
 
+    /// How many values of this size move at once. A few such pieces must fit the budget.
+    fn piece(&self, size: usize) -> usize {
+        UPLOAD_BYTES.min(self.gpu().facts.binding_bytes).min((self.gpu().memory.budget() / 8).max(4096)) as usize / size
+    }
+
     async fn send<T: Pod>(&mut self, count: usize, value: impl Fn(usize) -> T + Sync) -> Result<wgpu::Buffer> {
         let (gpu, size) = (self.gpu(), size_of::<T>());
         let bytes = (count as u64).saturating_mul(size as u64);
         let (buffer, mut ring) =
             (gpu.buffer("the matrix", bytes, gpu.device.limits().max_buffer_size).await?, Ring::new(gpu));
-        let most = UPLOAD_BYTES.min(gpu.facts.binding_bytes) as usize / size;
+        let most = self.piece(size);
         for part in (0..count).step_by(most).map(|start| start..count.min(start + most)) {
             let to = Region::of(&buffer, (part.start * size) as u64, (part.len() * size) as u64);
             ring.send(&mut self.batch, &to, |out| fill(part, &value, out)).await?;
@@ -100,8 +105,7 @@ impl Stages<'_> {
         if (first as u128 + count as u128) * size as u128 > buffer.size().into() {
             return Err(Error::Buffer { reason: "it is too short for the matrix" });
         }
-        let (mut values, most) =
-            (Vec::with_capacity(count), UPLOAD_BYTES.min(self.gpu().facts.binding_bytes) as usize / size);
+        let (mut values, most) = (Vec::with_capacity(count), self.piece(size));
         for start in (0..count).step_by(most) {
             let part = Region::of(buffer, ((first + start) * size) as u64, (most.min(count - start) * size) as u64);
             values.extend_from_slice(bytemuck::cast_slice(self.batch.read(&[&part]).await?.part(0)));

@@ -16,7 +16,7 @@ pub fn time(engine: &Engine, variant: &'static Variant, values: usize) -> Result
     let values =
         Values::rounded((0..count * ROWS * width).map(|index| scattered(index).into()).collect(), variant.input());
     let both = Matrix::row_major(values, count * ROWS, width)?;
-    let (x, y, groups) = (both.some_columns(1..width), both.some_columns(0..1), Groups::of_sizes(vec![ROWS; count]));
+    let (x, y, groups) = (both.some_columns(1..width), both.some_columns(0..1), Groups::from_sizes(vec![ROWS; count]));
     let last = (count - 1) * ROWS..count * ROWS;
     let reference = Engine::new(Device::Cpu)?.fit(&x.part(last.clone()), &y.part(last), &Options::default())?;
 

@@ -78,6 +78,7 @@ pub(crate) fn winners(timings: &[Timing]) -> Vec<&'static Variant> {
 impl Engine {
     /// Times the wanted variants among those that have other workgroup sizes to compete
     /// with, on about `values` values of X. Each answer is checked against the CPU engine's.
+    #[doc(hidden)]
     pub fn time_variants(&self, values: usize, wanted: impl Fn(&Variant) -> bool) -> Result<Vec<Timing>> {
         let gpu = self.gpu()?;
         let runnable = || Variant::all().iter().filter(|variant| gpu.facts.obstacle(variant).is_none());

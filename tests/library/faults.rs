@@ -34,7 +34,7 @@ fn a_device_destroyed_between_chunks_is_an_error_for_all_later_work() {
         }
         Ok::<_, Infallible>(Rows::new(&x, &y))
     });
-    let groups = crate::Groups::of_sizes([100, 200]);
+    let groups = crate::Groups::from_sizes([100, 200]);
     let failures = [
         engine.fit_rows(Source::once(chunks), &double()).err(),
         engine.fit(&resident.0, &resident.1, &double()).err(),
@@ -118,6 +118,8 @@ fn within_a_budget_the_chunks_shrink_and_then_the_error_is_clear() {
 
     let wide = Sample::easy(400, 300, false).laid_out(Order::Rows, None);
     assert_eq!(engine.fit(&wide.0, &wide.1, &double()).err(), Some(Error::OutOfMemory));
+    let may_leave = Place { gpu: Some(engine.gpu().unwrap().clone()), may_leave: true };
+    assert_eq!(Sample::easy(400, 300, false).fit_at(&may_leave).device().kind, crate::DeviceKind::Cpu);
     engine.set_memory_budget(u64::MAX);
     assert!(engine.fit(&wide.0, &wide.1, &double()).is_ok());
 }

@@ -16,7 +16,7 @@ fn covariances_tests_and_predictions_agree_with_the_textbook() {
                 assert!(relative(got, want) < 1e-9, "{name}, {kind:?}: {got:?} for {want}")
             };
             let fit = engine.fit_rows(study.whole(None), &Options::default().covariance(kind)).unwrap();
-            fit.covariance()
+            fit.covariance_matrix()
                 .unwrap()
                 .unwrap()
                 .into_iter()
@@ -40,7 +40,7 @@ fn covariances_tests_and_predictions_agree_with_the_textbook() {
                 want.leverage[0],
             );
             let new = Matrix::row_major(&[2004.5, 1.0, 0.3, 2100.0, 0.0, -7.0], 2, 3).unwrap();
-            let predicted = engine.predict(&fit.model().unwrap(), &new).unwrap();
+            let predicted = engine.predict(&fit.model().unwrap(), &new, &Options::default()).unwrap();
             let (mean, std_error) = want.combination(&[1.0, 2100.0, 0.0, -7.0]);
             close(Some(predicted.fitted[1]), mean);
             close(predicted.std_errors[1], std_error);
@@ -48,7 +48,7 @@ fn covariances_tests_and_predictions_agree_with_the_textbook() {
                 // t with 10 degrees of freedom, from tables: 99% lies within this.
                 let t = 3.169_272_672_616_951;
                 close(
-                    fit.intervals(0.99).unwrap()[2].map(|(low, _)| low),
+                    fit.confidence_intervals(0.99).unwrap()[2].map(|(low, _)| low),
                     want.coefficients[2] - t * want.std_errors[2],
                 );
                 close(predicted.confidence_intervals(0.99).unwrap()[1].map(|(_, high)| high), mean + t * std_error);
@@ -82,7 +82,7 @@ fn a_polynomial_in_years_predicts_without_cancellation() {
         let (model, new) = (sample.fit(&CPU, &Options::default().covariance(kind)).model().unwrap(), powers(1987.5));
         let (mean, std_error) =
             Study::from(sample.clone()).textbook(true, kind).combination(&[&[1.0], &new[..]].concat());
-        let predicted = CPU.predict(&model, &Matrix::row_major(&new, 1, 4).unwrap()).unwrap();
+        let predicted = CPU.predict(&model, &Matrix::row_major(&new, 1, 4).unwrap(), &Options::default()).unwrap();
         assert!(
             relative(Some(predicted.fitted[0]), mean) < 1e-14 && relative(predicted.std_errors[0], std_error) < 1e-9
         );
@@ -107,10 +107,11 @@ fn what_cannot_be_tested_or_predicted_is_refused() {
         assert!(fit.wald(restrictions, values).unwrap_err().to_string().contains(cause), "{cause}");
     }
     for level in [0.0, 1.0, 95.0, f64::NAN] {
-        assert!(matches!(fit.intervals(level), Err(Error::Level { .. })));
+        assert!(matches!(fit.confidence_intervals(level), Err(Error::Level { .. })));
     }
     let predict = |values: &[f64]| {
-        CPU.predict(&fit.model().unwrap(), &Matrix::row_major(values, 1, values.len()).unwrap()).unwrap_err()
+        CPU.predict(&fit.model().unwrap(), &Matrix::row_major(values, 1, values.len()).unwrap(), &Options::default())
+            .unwrap_err()
     };
     assert!(matches!(predict(&[1.0, 2.0]), Error::Shape { expected: 3, found: 2, .. }));
     assert_eq!(predict(&[1.0, 2.0, f64::INFINITY]), Error::NotFinite { row: 0, column: "x3".to_owned() });
@@ -137,8 +138,8 @@ fn summaries_and_models_come_back_from_json_unless_damaged() {
     assert_eq!(serde_json::from_str::<Summary>(&serde_json::to_string(&summary).unwrap()).unwrap(), summary);
 
     let stored = serde_json::to_string(&fit.model().unwrap()).unwrap();
-    let [before, after] =
-        [fit.model().unwrap(), serde_json::from_str(&stored).unwrap()].map(|model| CPU.predict(&model, &x).unwrap());
+    let [before, after] = [fit.model().unwrap(), serde_json::from_str(&stored).unwrap()]
+        .map(|model| CPU.predict(&model, &x, &Options::default()).unwrap());
     assert_eq!((before.fitted, before.std_errors), (after.fitted, after.std_errors));
     for (from, to, cause) in [
         ("\"version\":1", "\"version\":2", "version 2"),
@@ -171,7 +172,8 @@ fn a_prediction_in_coarser_arithmetic_than_its_fit_warns_when_that_matters() {
             normal(random)
         });
         let (model, x) = (sample.fit(&CPU, &Options::default()).model().unwrap(), sample.laid_out(Order::Rows, None).0);
-        let [want, got] = [&CPU, &super::engines::PORTABLE].map(|engine| engine.predict(&model, &x).unwrap());
+        let [want, got] =
+            [&CPU, &super::engines::PORTABLE].map(|engine| engine.predict(&model, &x, &Options::default()).unwrap());
         let is_right = got
             .std_errors
             .iter()
@@ -190,6 +192,8 @@ fn a_group_with_no_variance_still_has_prediction_intervals() {
             f64::from(index % 3 != 0 && index % 4 < 2)
         });
         let model = sample.fit(&CPU, &Options::default().covariance(Hc1)).model().unwrap();
-        assert!(CPU.predict(&model, &Matrix::vector(&[1.0])).unwrap().std_errors[0].unwrap() < 1e-12);
+        assert!(
+            CPU.predict(&model, &Matrix::vector(&[1.0]), &Options::default()).unwrap().std_errors[0].unwrap() < 1e-12
+        );
     }
 }

@@ -99,13 +99,13 @@ fn a_large_inverse_stays_on_the_device_until_it_is_needed() {
     let mut sample = Sample::easy(900, 390, true);
     (0..900).for_each(|row| sample.x[390 * row + 200] = sample.x[390 * row + 7]);
     let want = sample.fit(&CPU, &Options::default().precision(crate::Precision::Double));
-    let covariance = want.covariance().unwrap().unwrap();
+    let covariance = want.covariance_matrix().unwrap().unwrap();
     for engine in [&GPU, &PORTABLE] {
         let fit = sample.fit(engine, &Options::default());
         assert!(fit.kernels().iter().any(|run| run.name.starts_with("outline")) && fit.aliased() == [200]);
         assert!(agreement(&want, &fit) >= fit.digits().min(want.digits()) - 1.0 && fit.digits() >= 4.0);
         let errors = fit
-            .covariance()
+            .covariance_matrix()
             .unwrap()
             .unwrap()
             .into_iter()

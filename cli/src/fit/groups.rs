@@ -3,6 +3,7 @@
 //! One pass counts the groups. Each further one takes as many as fit a fixed amount of memory, and a larger group is streamed.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use foldhash::HashMap;
 use olsgpu::{Fit, Groups, KernelRun};
@@ -72,7 +73,7 @@ struct Work<'w> {
 }
 
 impl Work<'_> {
-    fn report(&self, group: &Group, response: usize, fit: Result<&Fit, &olsgpu::Error>) -> Result<Report> {
+    fn report(&self, group: &Group, response: usize, fit: Result<&Fit, impl Display>) -> Result<Report> {
         let outcome = match fit {
             Ok(fit) => Outcome::Fitted(self.setup.summary(fit, response, group.dropped)?.into()),
             Err(error) => Outcome::failed(self.setup.response(response), error, group.rows, group.dropped),
@@ -88,7 +89,7 @@ impl Work<'_> {
         if labels.len() as u64 != groups.iter().map(|group| group.rows).sum::<u64>() {
             return Err(olsgpu::Error::SourceChanged.into());
         }
-        let (division, mut reports) = (Groups::of_labels(&labels), BTreeMap::new());
+        let (division, mut reports) = (Groups::from_labels(&labels), BTreeMap::new());
         for (response, rows) in by_response.iter().enumerate() {
             let fits = setup.engine.fit_groups(rows, &division, &setup.options)?;
             self.profile.add_call(fits.iter().flatten());
@@ -98,7 +99,7 @@ impl Work<'_> {
         }
         for (position, group) in groups.iter().enumerate() {
             for response in 0..responses {
-                let empty = || self.report(group, response, Err(&olsgpu::Error::NoRows { zero_weights: 0 }));
+                let empty = || self.report(group, response, Err("every row of it was dropped"));
                 let report = reports.remove(&(position, response)).map_or_else(empty, Ok)?;
                 self.reports.push(report);
             }
@@ -108,9 +109,10 @@ impl Work<'_> {
 
     fn streamed(&mut self, group: &Group) -> Result<()> {
         let fits = match self.setup.stream(Some(group.rows), |frame| frame.of_groups(|number| number == group.number)) {
-            Err(
-                error @ (olsgpu::Error::Source { .. } | olsgpu::Error::SourceChanged | olsgpu::Error::Device { .. }),
-            ) => {
+            Err(error)
+                if error.is_of_device()
+                    || matches!(error, olsgpu::Error::Source { .. } | olsgpu::Error::SourceChanged) =>
+            {
                 return Err(error.into());
             }
             fits => fits,

@@ -17,7 +17,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn failed(response: String, error: &olsgpu::Error, n_obs: u64, n_dropped: u64) -> Self {
+    pub fn failed(response: String, error: impl std::fmt::Display, n_obs: u64, n_dropped: u64) -> Self {
         let warnings = [format!("it was not fitted: {error}")];
         Self::Failed { response, error: error.to_string(), terms: [], n_obs, n_dropped, warnings }
     }

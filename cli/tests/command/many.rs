@@ -44,6 +44,14 @@ fn each_group_is_the_fit_of_its_own_rows() {
 }
 
 #[test]
+fn a_factor_may_be_nested_in_the_groups() {
+    let row = |row: usize| format!("{},{},f{},{}\n", row * row % 17, row % 7, row / 3, row / 9);
+    let rows = |range: std::ops::Range<usize>| "y,x,firm,g\n".to_owned() + &range.map(row).collect::<String>();
+    let (fits, want) = (fit_with(&["-", "y ~ x + firm", "--by", "g"], rows(0..180)), fit(rows(9..18), "y ~ x + firm"));
+    assert_close(&fits[1]["terms"][1]["std_error"], want["terms"][1]["std_error"].as_f64().unwrap(), "the slope");
+}
+
+#[test]
 fn several_responses_share_their_rows() {
     let data = table(|_| true);
     let complete: String = data.lines().filter(|line| !line.contains("NA")).flat_map(|line| [line, "\n"]).collect();

@@ -13,14 +13,15 @@ use std::collections::BTreeSet;
 use futures_lite::future::yield_now;
 use rayon::prelude::*;
 
+use super::policy::Standard;
 use super::{Backend, Covariance, Fit, Input, Options, Place, Precision, policy};
 use crate::engine::Router;
-use crate::error::check_count;
+use crate::error::{ON_DEVICE, check_count};
 use crate::gpu::Pending;
 use crate::kernel::Number;
 use crate::matrix::{Design, Groups, Rows, Shape};
-use crate::moments::Arithmetic;
-use crate::stage::{MOST_GROUP_COLUMNS, Member, Standard};
+use crate::moments::{Arithmetic, probe};
+use crate::stage::{MOST_GROUP_COLUMNS, Member};
 use crate::{Engine, Error, Result};
 
 /// From this many values of X, a group's fit uses every core by itself.
@@ -36,7 +37,7 @@ impl Engine {
     /// use olsgpu::{Device, Engine, Groups, Matrix, Options, Rows};
     ///
     /// let (x, y) = (Matrix::vector(&[1.0, 1.0, 2.0, 3.0]), Matrix::vector(&[2.0, 9.0, 4.5, 6.0]));
-    /// let groups = Groups::of_labels(&[7, 8, 7, 7]);
+    /// let groups = Groups::from_labels(&[7, 8, 7, 7]);
     /// let fits = Engine::new(Device::Auto)?.fit_groups(&Rows::new(&x, &y), &groups, &Options::default())?;
     /// assert_eq!(fits[0].as_ref().unwrap().coefficients()[1], 2.0);
     /// assert!(fits[1].is_err());
@@ -76,9 +77,12 @@ impl<'j, 'a> Job<'j, 'a> {
         options.check(shape)?;
         check_count("the number of rows in the groups", all.rows(), groups.total())?;
         let place = router.place(shape, options);
+        if shape.resident && place.gpu.is_none() {
+            return Err(ON_DEVICE);
+        }
         if shape.resident && groups.is_scattered() {
             let mut backend = Backend::new(&place, options);
-            let stages = backend.gpu().ok_or(super::backend::ON_DEVICE)?;
+            let stages = backend.stages();
             all = Design::new(&stages.download(&all.x).await?, &stages.download(&all.y).await?, options.intercept)?;
         }
         let (rows, shape) = (rows.with(&all.x, &all.y), Shape { resident: all.x.is_resident(), ..shape });
@@ -148,10 +152,15 @@ impl<'j, 'a> Job<'j, 'a> {
     async fn fit_alone(&self, group: usize, place: &Place) -> Result<Fit> {
         let fit = async {
             let rows = self.groups.rows(&self.rows, group);
-            let mut input = Input::new(rows.into(), self.options).await?;
+            let design = Design::of(&rows, self.options.intercept, 0)?;
+            // A factor's levels may be spread over the groups, each of which has few of them.
+            let ranges = (design.tally().rows < self.terms() as u64).then(|| probe::exact_ranges(&design)).flatten();
+            let absent = ranges.iter().flatten().skip(1).filter(|range| range.low == 0.0 && range.high == 0.0).count();
+            let options = &Options { absent, ..self.options.clone() };
+            let mut input = Input::new(rows.into(), options).await?;
             // The widest arithmetic is free for one small group, and not for thousands.
             input.shape.rows = self.shape.rows;
-            super::fit(&mut Backend::new(place, self.options), &mut input, self.options).await
+            super::fit(&mut Backend::new(place, options), &mut input, options).await
         };
         fit.await.map_err(|error| self.groups.located(group, error))
     }
@@ -170,7 +179,7 @@ impl<'j, 'a> Job<'j, 'a> {
         }
         for group in large {
             match self.fit_alone(group, &place(group)).await {
-                Err(error @ (Error::Device { .. } | Error::OutOfMemory | Error::Precision { .. })) => {
+                Err(error) if error.is_of_device() => {
                     return Err(error);
                 }
                 fit => fits.push((group, fit)),

@@ -1,6 +1,7 @@
 //! The groups' main figures as matrices, which stay on the device if the rows are there.
 
 use super::Job;
+use crate::fit::policy::Standard;
 use crate::fit::{Backend, Fit, Options};
 use crate::gpu::Pending;
 use crate::kernel::{KernelRun, Number};
@@ -35,7 +36,8 @@ pub struct GroupTable {
 impl Engine {
     /// The fits of [`fit_groups`](Self::fit_groups), cut down to a table. It blocks until that is complete.
     ///
-    /// For groups that follow one another on the device, with no weights, the host then reads back four bytes.
+    /// For groups that follow one another on the device, with no weights, the host reads back only a list of those that
+    /// need more work.
     pub fn tabulate_groups(&self, rows: &Rows, groups: &Groups, options: &Options) -> Result<GroupTable> {
         options.block_on(async { Job::new(self.router(), rows, groups, options).await?.table(rows).await })
     }
@@ -105,11 +107,11 @@ impl Job<'_, '_> {
     async fn on_device(&self) -> Result<(Values<'static>, Entries)> {
         let mut backend = Backend::new(&self.place, self.options);
         let table = backend.stages().table(self.count(), self.width(), self.shape.number()).await?;
-        let attempt = async |backend: &mut Backend<'_>, lots: Vec<Vec<Member>>, arithmetic, standard| {
+        let attempt = async |backend: &mut Backend<'_>, lots: Vec<Vec<Member>>, arithmetic, standard: Standard| {
             backend.stages().clear_doubts(&table);
             for members in &lots {
                 let lot = Lot { design: &self.all, members, stored: self.shape.stored, frames: None };
-                backend.stages().tabulate(&table, &lot, arithmetic, standard).await?;
+                backend.stages().tabulate(&table, &lot, arithmetic, standard.aim).await?;
             }
             backend.stages().doubts(&table).await
         };
@@ -124,8 +126,7 @@ impl Job<'_, '_> {
     async fn table(&self, given: &Rows<'_>) -> Result<GroupTable> {
         let (count, terms, width, number) = (self.count(), self.terms(), self.width(), self.shape.number());
         let home = self.place.gpu.as_ref().filter(|_| given.is_on_device());
-        let is_bindable =
-            home.is_some_and(|gpu| (count * width * number.quad_bytes() / 4) as u64 <= gpu.facts.binding_bytes);
+        let is_bindable = home.is_some_and(|gpu| (count * width * number.bytes()) as u64 <= gpu.facts.binding_bytes);
         let (whole, entries) = if is_bindable && self.suits_kernels() && self.shape.resident && !self.shape.weighted {
             let (values, entries) = self.on_device().await?;
             (Matrix::row_major(values, count, width)?, entries)

@@ -7,10 +7,11 @@ use rayon::prelude::*;
 use super::Job;
 use crate::Result;
 use crate::fit::backend::Summed;
+use crate::fit::policy::Standard;
 use crate::fit::{Backend, Fit, Input, Inverse, Place, Record, enough_rows, policy, rank};
 use crate::matrix::{Design, Matrix, Rows};
 use crate::moments::{Arithmetic, Frame, Moments, Outline, X, Y, probe};
-use crate::stage::{GroupSweep, Held, Lot, Member, Standard};
+use crate::stage::{GroupSweep, Held, Lot, Member};
 
 pub enum Outcome {
     Done(Result<Box<Fit>>),

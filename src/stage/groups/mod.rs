@@ -4,7 +4,6 @@ mod lot;
 mod table;
 
 pub use lot::{MOST_GROUP_COLUMNS, Member};
-pub use table::Standard;
 
 use bytemuck::cast_slice;
 use rayon::prelude::*;

@@ -1,6 +1,7 @@
 //! The groups' results as rows of a table that stays on the device.
 
 use super::Lot;
+use super::lot::RUN;
 use crate::Result;
 use crate::gpu::Region;
 use crate::kernel::{Kernel, Number, group_table};
@@ -8,14 +9,6 @@ use crate::matrix::Values;
 use crate::moments::{Arithmetic, input_rounding};
 use crate::stage::Stages;
 use crate::stage::packed::{self, moment_quads, push_alone};
-
-/// What a group's result must meet for the work on it to end.
-#[derive(Clone, Copy)]
-pub struct Standard {
-    pub aim: f64,
-    /// Whether no wider arithmetic is to be had, or would judge a collinear column better.
-    pub can_judge: bool,
-}
 
 pub struct Table {
     buffer: wgpu::Buffer,
@@ -34,7 +27,7 @@ impl Table {
 
 impl Stages<'_> {
     pub async fn table(&mut self, groups: usize, width: usize, number: Number) -> Result<Table> {
-        let buffer = self.bindable("the groups' results", ((groups * width) as u64, number.quad_bytes() / 4)).await?;
+        let buffer = self.bindable("the groups' results", ((groups * width) as u64, number.bytes())).await?;
         let doubts = self.gpu().scratch("the groups' results", 4 * (1 + groups as u64)).await?;
         Ok(Table { buffer, number, width, doubts })
     }
@@ -44,13 +37,7 @@ impl Stages<'_> {
     }
 
     /// Fills the members' rows. The lot must be on the device, and have no weights.
-    pub async fn tabulate(
-        &mut self,
-        table: &Table,
-        lot: &Lot<'_>,
-        arithmetic: Arithmetic,
-        standard: Standard,
-    ) -> Result<()> {
+    pub async fn tabulate(&mut self, table: &Table, lot: &Lot<'_>, arithmetic: Arithmetic, aim: f64) -> Result<()> {
         let (sweeps, columns) = (self.sweep_lot(lot, arithmetic).await?, lot.design.columns());
         let variant = self.select(Kernel::GroupTable, lot.stored, arithmetic.wide, columns)?;
         let ([relative, relative_step], [error, error_step]) =
@@ -66,8 +53,9 @@ impl Stages<'_> {
             error,
             error_step,
             input: input_rounding(lot.stored).powi(2) as f32,
-            aim: standard.aim as f32,
-            can_judge: standard.can_judge.into(),
+            aim: aim as f32,
+            // The table has no place for a doubt about the rank, so such a group gets a fit of its own.
+            can_judge: (!sweeps.chains.of_group(RUN).is_too_coarse(lot.stored)).into(),
             is_finest: (arithmetic.product == Number::F64x2).into(),
             not_a_number: f32::NAN,
         };
@@ -101,7 +89,7 @@ impl Stages<'_> {
 
     /// Overwrites these groups' rows.
     pub async fn amend(&mut self, table: &Table, rows: &[(usize, Vec<f64>)]) -> Result<()> {
-        let size = (table.width * table.number.quad_bytes() / 4) as u64;
+        let size = (table.width * table.number.bytes()) as u64;
         for some in rows.chunks(1024) {
             let mut bytes = Vec::new();
             some.iter().flat_map(|(_, row)| row).for_each(|&value| push_alone(&mut bytes, table.number, value.into()));

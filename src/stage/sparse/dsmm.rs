@@ -1,6 +1,6 @@
 //! DSMM: a dense matrix times a CSC one.
 
-use super::{Compressed, value_bytes};
+use super::Compressed;
 use crate::Result;
 use crate::gpu::Region;
 use crate::kernel::{Kernel, MAX_COLUMNS, Number, sparse_dsmm, sparse_transpose};
@@ -27,9 +27,9 @@ impl Stages<'_> {
     pub async fn dsmm(&mut self, dense: &Matrix<'_>, sparse: &Matrix<'_>) -> Result<Matrix<'static>> {
         let (gpu, number, columns) = (self.gpu(), dense.number(), self.compressed(sparse)?);
         let Layout { rows, columns: inner, offset, row_stride, column_stride } = dense.layout;
-        let reach = (offset + dense.layout.span() as usize) * value_bytes(number);
+        let reach = (offset + dense.layout.span() as usize) * number.bytes();
         let cells = self.bound("a dense matrix", dense.buffer().expect("it is resident"), reach)?;
-        let product = self.bindable("the product", (rows as u64 * columns.count as u64, value_bytes(number))).await?;
+        let product = self.bindable("the product", (rows as u64 * columns.count as u64, number.bytes())).await?;
 
         let (quads, pitch) = if (row_stride, offset, rows % 4, column_stride % 4) == (1, 0, 0, 0) {
             (cells, column_stride / 4)

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::value_bytes;
 use crate::Result;
 use crate::gpu::{Region, Ring};
 use crate::kernel::Number;
@@ -58,7 +57,7 @@ impl<'a> SparseFeed<'a> {
     /// The rows in chunks of at most `most_rows`, for kernels whose workgroups take at least `per_group` entries.
     pub fn chunks(&self, stages: &Stages, most_rows: usize, per_group: u32) -> Vec<Range<usize>> {
         let facts = &stages.gpu().facts;
-        let most = (UPLOAD_BYTES.min(facts.binding_bytes) as usize / value_bytes(self.number))
+        let most = (UPLOAD_BYTES.min(facts.binding_bytes) as usize / self.number.bytes())
             .min(facts.workgroups as usize * per_group as usize);
         let (rows, size) = (self.z.x.count, most_rows.min(stages.chunk_rows).max(1));
         let cut = |start: usize| self.z.x.cut(start..rows.min(start.saturating_add(size)), most, self.z.added());
@@ -74,7 +73,7 @@ impl<'a> SparseFeed<'a> {
 
     fn frame(&self, rows: Range<usize>) -> Piece {
         let most = self.z.x.span(rows.clone()).len() + rows.len() * self.z.added();
-        let (mut words, mut values) = (Vec::with_capacity(most), Vec::with_capacity(most * value_bytes(self.number)));
+        let (mut words, mut values) = (Vec::with_capacity(most), Vec::with_capacity(most * self.number.bytes()));
         let of_row = |row: usize| {
             let start = words.len();
             self.z.visit(row, |position, value| {

@@ -1,7 +1,6 @@
 //! The rows of an SpGEMM with too many products for a workgroup: a merge sort in tiles, in a bounded scratch.
 
 use super::spgemm::Plan;
-use super::value_bytes;
 use crate::Result;
 use crate::gpu::Region;
 use crate::kernel::{Kernel, sparse_merge, sparse_scatter, sparse_sort};
@@ -33,7 +32,7 @@ impl LongRows {
             return Ok(None);
         }
         let (most_tiles, slot_bytes) =
-            (most_products.div_ceil(tile), [4 * (2 * tile + 3), 2 * tile * value_bytes(plan.number)]);
+            (most_products.div_ceil(tile), [4 * (2 * tile + 3), 2 * tile * plan.number.bytes()]);
         let room = gpu.facts.binding_bytes as usize / slot_bytes[0].max(slot_bytes[1]);
         let batch_tiles = stages.batch_tiles.min((room + 1).saturating_sub(most_tiles)).max(1);
         let slots = tiles.min(batch_tiles + most_tiles - 1);

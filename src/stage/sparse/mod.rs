@@ -10,7 +10,6 @@ mod spgemm;
 
 use super::Stages;
 use crate::gpu::Region;
-use crate::kernel::Number;
 use crate::matrix::{Matrix, Parts};
 use crate::{Error, Result};
 
@@ -23,10 +22,6 @@ struct Compressed {
     entries: usize,
     /// No line has more entries.
     longest: usize,
-}
-
-fn value_bytes(number: Number) -> usize {
-    number.quad_bytes() / 4
 }
 
 impl Stages<'_> {
@@ -54,7 +49,7 @@ impl Stages<'_> {
         Ok(Compressed {
             pointers: bound(pointers.buffer(), 4 * (count + 1))?,
             indices: bound(indices.buffer(), 4 * census.entries)?,
-            values: bound(values.buffer(), value_bytes(matrix.number()) * census.entries)?,
+            values: bound(values.buffer(), matrix.number().bytes() * census.entries)?,
             count,
             entries: census.entries,
             longest: census.longest,

@@ -1,8 +1,8 @@
 //! The projection of sparse rows: residuals and their sums, leverage, and C as a DSMM.
 
+use super::Compressed;
 use super::feed::{Entries, SparseFeed};
 use super::gram::FixedSums;
-use super::{Compressed, value_bytes};
 use crate::Result;
 use crate::gpu::Region;
 use crate::kernel::{Kernel, Number, sparse_leverage, sparse_residuals};
@@ -29,7 +29,7 @@ impl Stages<'_> {
         number: Number,
     ) -> Result<Region> {
         let (rows, variant) = (entries.starts.len() - 1, self.select(Kernel::SparseResiduals, number, number, 1)?);
-        let by_row = self.gpu().scratch("the residuals", (2 * rows * value_bytes(number)) as u64).await?;
+        let by_row = self.gpu().scratch("the residuals", (2 * rows * number.bytes()) as u64).await?;
         let bindings = sparse_residuals::Bindings {
             params: sparse_residuals::Params { rows: rows as u32 },
             words: entries.words.clone(),
@@ -45,7 +45,7 @@ impl Stages<'_> {
     async fn read_rows(&mut self, by_row: &Region, number: Number) -> Result<Vec<(Wide, f64)>> {
         let read = self.batch.read(&[by_row]).await?;
         let of_row = |bytes: &[u8]| (packed::get_alone(bytes, number, 0), packed::get_alone(bytes, number, 1).hi);
-        Ok(read.part(0).chunks(2 * value_bytes(number)).map(of_row).collect())
+        Ok(read.part(0).chunks(2 * number.bytes()).map(of_row).collect())
     }
 
     /// The fitted value and the residual of rows that have no weights.
@@ -98,7 +98,7 @@ impl Stages<'_> {
     pub async fn sparse_leverage(&mut self, z: &SparseRows<'_>, weights: &Weights<'_>) -> Result<Vec<f64>> {
         let (number, terms) = (weights.number, z.slots() - 1);
         let variant = self.select(Kernel::SparseLeverage, number, number, z.x.width)?;
-        let mut triangle = Vec::with_capacity(pair_index(terms, 0) * value_bytes(number));
+        let mut triangle = Vec::with_capacity(pair_index(terms, 0) * number.bytes());
         for (a, b) in (0..terms).flat_map(|a| (0..=a).map(move |b| (a, b))) {
             packed::push_alone(&mut triangle, number, (weights.entry)(z.slot(a), z.slot(b)));
         }
@@ -143,7 +143,7 @@ impl Stages<'_> {
             let count = rows.len().next_multiple_of(4);
             starts.resize(count + 1, entries as u32);
             let pointers = feed.send(self, vec![bytemuck::cast_slice(&starts)]).await?;
-            let part = self.gpu().scratch("C", (outputs * count * value_bytes(number)) as u64).await?;
+            let part = self.gpu().scratch("C", (outputs * count * number.bytes()) as u64).await?;
             let columns = Compressed { pointers, indices, values, count, entries, longest };
             self.dispatch_dsmm(number, (&dense, outputs, pitch / 4), &columns, &part).await?;
             parts.push((rows, part));

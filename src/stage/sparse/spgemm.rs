@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::Compressed;
 use super::long_rows::LongRows;
-use super::{Compressed, value_bytes};
 use crate::Result;
 use crate::gpu::{Grid, Region};
 use crate::kernel::{self, Kernel, MAX_COLUMNS, Need, Number, Variant, sparse_bin, sparse_measure, sparse_sort};
@@ -86,7 +86,7 @@ impl Stages<'_> {
         self.scan(&counts, 0..rows + 1, true).await?;
         let [entries, most_products] = self.words([(&counts, rows), (&plan.words, plan.tallies + BINS.len())]).await?;
 
-        let values = self.bindable("the product", (entries as u64, value_bytes(number))).await?;
+        let values = self.bindable("the product", (entries as u64, number.bytes())).await?;
         let indices = self.bindable("the product", (entries as u64, 4)).await?;
         let out = [&indices, &values].map(Region::whole);
         self.batch.copy(&counts.part(0, 4 * (rows as u64 + 1)), &plan.words.part(4 * plan.pointers as u64, 4));

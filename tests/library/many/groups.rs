@@ -27,7 +27,7 @@ pub fn stacked(samples: &[Sample]) -> (Sample, Groups) {
         (samples.iter().flat_map(|sample| sample.x.clone()), samples.iter().flat_map(|sample| sample.y.clone()));
     (
         Sample { x: x.collect(), y: y.collect(), ..samples[0].clone() },
-        Groups::of_sizes(samples.iter().map(Sample::rows)),
+        Groups::from_sizes(samples.iter().map(Sample::rows)),
     )
 }
 
@@ -142,6 +142,9 @@ fn a_bad_group_is_reported_and_spoils_no_other() {
             (7, Error::NotFinite { row: 183, column: "y".to_owned() }),
         ];
         assert_eq!(table.errors, errors, "{name}");
+        let doubts_rank =
+            |(group, warning): &(usize, Warning)| *group == 3 && matches!(warning, Warning::MaybeNotAliased { .. });
+        assert_eq!(table.warnings.iter().any(doubts_rank), options.precision == Precision::Single, "{name}");
         for (group, error) in errors {
             assert_eq!(fits[group].as_ref().err(), Some(&error), "{name}");
             assert!(table_row(engine, &table, group).concat().iter().all(|value| value.is_nan()));
@@ -167,7 +170,7 @@ fn a_bad_group_is_reported_and_spoils_no_other() {
 fn scattered_groups_take_weights_robust_errors_a_ridge_and_sparse_rows() {
     let whole = Sample::easy(600, 3, false);
     let labels: Vec<u64> = (0..600).map(|row| [90, 7, 90, 3][row * row / 7 % 4]).collect();
-    let (clusters, groups): (Vec<u64>, _) = ((0..600).map(|row| row % 11).collect(), Groups::of_labels(&labels));
+    let (clusters, groups): (Vec<u64>, _) = ((0..600).map(|row| row % 11).collect(), Groups::from_labels(&labels));
     let mut weights: Vec<f64> =
         (0..600).map(|row| (row % 5) as f64 * if labels[row] == 7 { 1e-40 } else { 1.0 }).collect();
     let bad = labels.iter().rposition(|&label| label == 3).unwrap();
@@ -241,7 +244,7 @@ fn groups_span_many_bindings_and_one_may_be_most_of_the_data() {
 fn sizes_must_add_up_and_an_empty_group_is_its_own_error() {
     let rows = rows(&Sample::easy(20, 1, false), Order::Rows, None);
     for (_, engine) in all() {
-        let fits = |sizes: [usize; 3]| engine.fit_groups(&rows, &Groups::of_sizes(sizes), &Options::default());
+        let fits = |sizes: [usize; 3]| engine.fit_groups(&rows, &Groups::from_sizes(sizes), &Options::default());
         assert!(matches!(fits([10, 0, 9]), Err(Error::Shape { expected: 20, found: 19, .. })));
         assert!(matches!(&fits([20, 0, 0]).unwrap()[..], [Ok(_), Err(Error::Empty { .. }), Err(Error::Empty { .. })]));
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::Covariance::{Classical, Cluster, Hac, Hc0, Hc1, Hc2, Hc3};
-use crate::tests::engines::{CPU, GPU, all};
+use crate::tests::engines::{CPU, GPU, PORTABLE, all};
 use crate::tests::exact::{Exact, worst};
 use crate::tests::sample::{Order, Sample, normal};
 use crate::tests::study::{Study, relative};
@@ -54,7 +54,7 @@ fn a_ridge_minimises_the_penalised_sum_with_collinear_columns_and_few_rows() {
                 assert!(
                     fit.std_errors().iter().all(Option::is_none)
                         && fit.f_test().is_none()
-                        && fit.covariance() == Ok(None)
+                        && fit.covariance_matrix() == Ok(None)
                 );
             }
         }
@@ -74,6 +74,11 @@ fn a_ridge_is_refined_and_goes_with_weights() {
         let fit = engine.fit_rows(rows, &Options::default().ridge(1.0).precision(Precision::Double)).unwrap();
         assert!(digits(&fit, &want) >= 9.0 && fit.digits() >= 9.0, "{name}: {want:?}\n{fit}");
     }
+    let (tiny, options) = (Matrix::vector(&[1e-40, 2e-40, 3e-40]), Options::default().ridge(1.0));
+    let slope = |engine: &crate::Engine| {
+        engine.fit(&tiny, &Matrix::vector(&[1.0, 2.0, 4.0]), &options).map(|fit| fit.coefficients()[1])
+    };
+    assert!(relative(slope(&GPU).ok(), 3e-40) < 1e-14 && matches!(slope(&PORTABLE), Err(Error::Ridge { .. })));
     for options in [
         Options::default().ridge(-1.0),
         Options::default().ridge(f64::NAN),
@@ -126,12 +131,12 @@ fn a_second_pass_in_parts_gives_the_robust_errors_of_the_whole() {
             let mut part = engine.restore(&sums.to_bytes(), &Options::default()).unwrap().second_pass(kind).unwrap();
             part.push(&study.part(rows, order, None)).unwrap();
             let bytes = part.to_bytes();
-            assert!(matches!(total.merge(&bytes[..bytes.len() - 9]), Err(Error::Stored { .. })));
+            assert!(matches!(total.merge_bytes(&bytes[..bytes.len() - 9]), Err(Error::Stored { .. })));
             assert!(matches!(
-                sums.second_pass(if kind == Hc0 { Hc1 } else { Hc0 }).unwrap().merge(&bytes),
+                sums.second_pass(if kind == Hc0 { Hc1 } else { Hc0 }).unwrap().merge_bytes(&bytes),
                 Err(Error::Stored { .. })
             ));
-            total.merge(&bytes).unwrap();
+            total.merge_bytes(&bytes).unwrap();
         }
         let fit = total.solve().unwrap();
         let errors = fit.std_errors().iter().zip(want.std_errors()).map(|(got, want)| relative(*got, want.unwrap()));

@@ -97,7 +97,8 @@ fn the_stages_and_the_values_by_row_match_the_dense_ones() {
     let options = Options::default().chunk_rows(90);
     let results = |engine: &crate::Engine, x: &Matrix, fitted_to: &Matrix| {
         let (a, fit) = (engine.gram(x, &options).unwrap(), engine.fit(fitted_to, &y, &options).unwrap());
-        let (b, predicted) = (a.invert().unwrap(), engine.predict(&fit.model().unwrap(), x).unwrap());
+        let (b, predicted) =
+            (a.invert().unwrap(), engine.predict(&fit.model().unwrap(), x, &Options::default()).unwrap());
         let c = b.project(x).unwrap();
         let rows = [b.leverage(x).unwrap().values, fit.residuals(x, &y).unwrap().residuals, predicted.fitted];
         let errors = predicted.std_errors.into_iter().flatten().collect();
