@@ -104,18 +104,6 @@ impl Exact {
         }
     }
 
-    /// For a problem too wide for exact arithmetic: the figures of a fit in extended precision.
-    pub fn like(fit: &Fit) -> Self {
-        Self {
-            coefficients: fit.coefficients().to_vec(),
-            std_errors: fit.std_errors().iter().flatten().copied().collect(),
-            gram: Vec::new(),
-            inverse: Vec::new(),
-            sigma: fit.sigma().unwrap(),
-            r_squared: fit.r_squared().unwrap(),
-        }
-    }
-
     /// Correct digits of the worst coefficient, against the larger of its size and its standard error.
     pub fn digits(&self, fit: &Fit) -> f64 {
         let terms = fit.terms();

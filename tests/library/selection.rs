@@ -73,7 +73,10 @@ fn every_kernel_runs_for_every_k_within_the_default_limits() {
         // Past the one-step inverse's buckets, the blocked kernels take over.
         for (kernel, input, number) in needs().into_iter().filter(|need| facts.has(need.2) && need.0 != Kernel::Invert)
         {
-            for columns in (1..=257).chain([MAX_COLUMNS]) {
+            // Wider groups get ordinary fits.
+            let most =
+                if format!("{kernel:?}").starts_with("Group") { crate::stage::MOST_GROUP_COLUMNS } else { MAX_COLUMNS };
+            for columns in (1..=257.min(most)).chain([most]) {
                 select(&facts, Need { kernel, input, number, columns, matrix_units: true }, &[], &Tuning::default())
                     .unwrap();
             }

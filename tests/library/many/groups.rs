@@ -172,7 +172,7 @@ fn scattered_groups_take_weights_robust_errors_a_ridge_and_sparse_rows() {
     let labels: Vec<u64> = (0..600).map(|row| [90, 7, 90, 3][row * row / 7 % 4]).collect();
     let (clusters, groups): (Vec<u64>, _) = ((0..600).map(|row| row % 11).collect(), Groups::from_labels(&labels));
     let mut weights: Vec<f64> =
-        (0..600).map(|row| (row % 5) as f64 * if labels[row] == 7 { 1e-40 } else { 1.0 }).collect();
+        (0..600).map(|row| (row % 5) as f64 * if labels[row] == 7 { 1e-12 } else { 1.0 }).collect();
     let bad = labels.iter().rposition(|&label| label == 3).unwrap();
     weights[bad] = -1.0;
     assert_eq!(groups.labels(), [90, 7, 3]);

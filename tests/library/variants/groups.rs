@@ -1,56 +1,67 @@
-//! The kernels for groups, which are checked together through the fits that they give.
+//! The kernels for groups, which are checked together against the CPU engine's fit of each group.
 
-use super::super::engines::GPU;
-use super::super::exact::{Exact, agreement};
-use super::super::many::groups::{check_table, samples, stacked};
-use super::super::sample::Order;
+use super::{assert_ran, pinned};
 use crate::kernel::Kernel;
-use crate::tests::engines::CPU;
-use crate::{Number, Options, Precision, Rows, Variant};
+use crate::matrix::Design;
+use crate::moments::{Arithmetic, Frame, X, Y};
+use crate::stage::{GroupSweep, Lot, Member};
+use crate::tests::engines::{CPU, GPU};
+use crate::tests::exact::worst;
+use crate::tests::many::groups::{samples, stacked};
+use crate::tests::sample::Order;
+use crate::{Matrix, Number, Options, Variant};
 
-pub fn fits(variant: &'static Variant) {
-    let product = if variant.kernel == Kernel::GroupSweep { variant.input() } else { variant.number() };
-    let (precision, least) =
-        if product == Number::F32 { (Precision::Single, 4.0) } else { (Precision::of(product), 7.0) };
-    let options = Options::default().precision(precision).pin(variant);
-    let (as_f32, on) = (variant.input() == Number::F32, Some(&*GPU).filter(|_| variant.input() != Number::F32x2));
-    let check_ran = |kernels: &[crate::KernelRun]| {
-        let names: Vec<&str> = kernels.iter().map(|run| run.name).collect();
-        assert!(
-            names.contains(&variant.name()) && names.iter().all(|name| !name.starts_with("gram")),
-            "{}: {names:?}",
-            variant.name()
-        );
+/// The slopes and their standard errors.
+fn slopes(GroupSweep { frame, swept, .. }: GroupSweep, rows: usize) -> Vec<(f64, f64)> {
+    let variance = swept.matrix.get(Y, Y).hi / (rows - frame.columns() - 1) as f64;
+    let slope = |slot: usize| {
+        let units = frame.scales[slot] / frame.scales[Y];
+        (swept.matrix.get(Y, slot).hi * units, (-swept.matrix.get(slot, slot).hi * variance).sqrt() * units)
     };
-    for (columns, sizes, order) in
-        [(1, [5, 2049, 18], Order::Gaps), (8, [33, 40, 1030], Order::Rows), (64, [300, 401, 302], Order::Columns)]
-    {
-        let samples = samples(&sizes, columns, as_f32);
+    (X..swept.kept.len()).map(slope).collect()
+}
+
+pub async fn fits(variant: &'static Variant) {
+    let (input, number) = (variant.input(), variant.number());
+    let product = if variant.kernel == Kernel::GroupSweep { input } else { number };
+    let arithmetic = Arithmetic { product, wide: if number == Number::F32 { Number::F64 } else { number } };
+    // No buffer holds two f32, so those come from the host.
+    let (as_f32, on) = (input == Number::F32, Some(&*GPU).filter(|_| input != Number::F32x2));
+    let least = match (product, variant.kernel) {
+        (Number::F32, _) => 4.0,
+        (_, Kernel::GroupTable) if as_f32 => 7.0,
+        _ => 8.0,
+    };
+    let cases =
+        [(1, [5, 2049, 18], Order::Gaps), (8, [33, 40, 1030], Order::Rows), (64, [300, 401, 302], Order::Columns)];
+    for (columns, sizes, order) in cases {
+        let (samples, mut stages) = (samples(&sizes, columns, as_f32), pinned(variant));
         let (whole, groups) = stacked(&samples);
-        let (x, y) = whole.laid_out(order, on);
-        if variant.kernel == Kernel::GroupTable {
-            let table = GPU.tabulate_groups(&Rows::new(&x, &y), &groups, &options).unwrap();
-            check_ran(&table.kernels);
-            for (group, sample) in samples.iter().enumerate() {
-                let exact = if columns < 64 {
-                    Exact::of(sample, true)
-                } else {
-                    Exact::like(&sample.fit(&CPU, &Options::default()))
-                };
-                check_table(&GPU, &table, group, &exact, least, variant.name());
-            }
-            continue;
-        }
-        for (fit, sample) in GPU.fit_groups(&Rows::new(&x, &y), &groups, &options).unwrap().iter().zip(&samples) {
-            let (fit, want) = (fit.as_ref().unwrap(), sample.fit(&CPU, &Options::default()));
-            check_ran(fit.kernels());
-            let digits = agreement(&want, fit);
-            assert!(
-                digits >= least.max(fit.digits() - 1.0),
-                "{}, k = {columns}: {digits:.1} digits of {}",
-                variant.name(),
-                fit.digits()
-            );
+        let ((x, y), frames) = (whole.laid_out(order, on), vec![Frame::identity(columns); 3]);
+        let (design, members) =
+            (Design::new(&x, &y, true).unwrap(), [0, 1, 2].map(|group| Member { group, rows: groups.span(group) }));
+        let lot =
+            Lot { design: &design, members: &members, stored: x.number(), frames: on.is_none().then_some(&frames) };
+        let found: Vec<Vec<(f64, f64)>> = if variant.kernel == Kernel::GroupTable {
+            let (terms, width) = (columns + 1, 2 * columns + 5);
+            let table = stages.table(3, width, input).await.unwrap();
+            stages.clear_doubts(&table);
+            stages.tabulate(&table, &lot, arithmetic, 7.0).await.unwrap();
+            assert_eq!(stages.doubts(&table).await.unwrap(), [0usize; 0], "{}", variant.name());
+            let values = GPU.download(&Matrix::row_major(table.values(), 3, width).unwrap()).unwrap().to_vec().unwrap();
+            values.chunks(width).map(|row| (0..terms).map(|term| (row[term], row[terms + term])).collect()).collect()
+        } else {
+            stages.sweep_groups(&lot, arithmetic, |group, sweep| slopes(sweep, sizes[group])).await.unwrap()
+        };
+        assert_ran(&stages, variant);
+        for (found, sample) in found.iter().zip(&samples) {
+            let want = sample.fit(&CPU, &Options::default()).terms();
+            let errors = found.iter().rev().zip(want.iter().rev()).flat_map(|(&(estimate, std_error), term)| {
+                let spread = term.std_error.unwrap();
+                [(estimate - term.estimate).abs() / term.estimate.abs().max(spread), (std_error / spread - 1.0).abs()]
+            });
+            let digits = worst(errors);
+            assert!(digits >= least && found.len() >= columns, "{}, k = {columns}: {digits:.1} digits", variant.name());
         }
     }
 }

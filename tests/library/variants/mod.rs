@@ -126,7 +126,7 @@ fn run_share(share: usize) {
                 | Kernel::SparseMerge
                 | Kernel::SparseScatter => sparse::spgemm(variant).await,
                 Kernel::GroupFrame | Kernel::GroupSums | Kernel::GroupSweep | Kernel::GroupTable => {
-                    groups::fits(variant)
+                    groups::fits(variant).await
                 }
                 Kernel::SelfTest => numbers::self_test(variant).await,
             }
