@@ -29,8 +29,9 @@ pub async fn fits(variant: &'static Variant) {
     let (as_f32, on) = (input == Number::F32, Some(&*GPU).filter(|_| input != Number::F32x2));
     let least = match (product, variant.kernel) {
         (Number::F32, _) => 4.0,
+        (Number::F32x2, _) => 7.0,
         (_, Kernel::GroupTable) if as_f32 => 7.0,
-        _ => 8.0,
+        _ => 10.0,
     };
     let cases =
         [(1, [5, 2049, 18], Order::Gaps), (8, [33, 40, 1030], Order::Rows), (64, [300, 401, 302], Order::Columns)];
