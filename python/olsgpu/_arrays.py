@@ -25,6 +25,10 @@ def is_frame(data: Any) -> bool:
     return is_from("pandas", data, "DataFrame") or is_from("polars", data, "DataFrame")
 
 
+def is_series(data: Any) -> bool:
+    return is_from("pandas", data, "Series") or is_from("polars", data, "Series")
+
+
 def is_sparse(data: Any) -> bool:
     return is_from("scipy.sparse", data, "spmatrix", "sparray")
 
@@ -32,8 +36,7 @@ def is_sparse(data: Any) -> bool:
 def names_of(data: Any) -> list[str] | None:
     if is_frame(data):
         return [str(name) for name in data.columns]
-    is_series = is_from("pandas", data, "Series") or is_from("polars", data, "Series")
-    return [str(data.name)] if is_series and data.name not in (None, "") else None
+    return [str(data.name)] if is_series(data) and data.name not in (None, "") else None
 
 
 def _check_numbers(what: str, kinds: list[tuple[Any, Any, bool]]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import is_frame, is_from, is_pandas
+from ._arrays import is_frame, is_from, is_pandas, is_series
 
 Keys = NDArray[np.uint64]
 
@@ -19,8 +19,7 @@ def column(labels: Any, what: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     if values.ndim != 1:
         raise ValueError(f"{what} must have one label for each row, but has the shape {values.shape}")
     # A missing value makes floats of integers, which would merge large ones.
-    is_series = is_from("pandas", labels, "Series") or is_from("polars", labels, "Series")
-    if is_series and (str(labels.dtype) == "Date" or (values.dtype.kind == "f" and np.isnan(values).any())):
+    if is_series(labels) and (str(labels.dtype) == "Date" or (values.dtype.kind == "f" and np.isnan(values).any())):
         values = np.array(labels.to_list(), object)
     if is_pandas(labels):
         return values, labels.isna().to_numpy()

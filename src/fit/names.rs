@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::check_count;
-use crate::matrix::Shape;
 use crate::moments::{ONES, X, Y};
 use crate::{Error, Result};
 
@@ -27,10 +26,9 @@ impl Names {
     }
 
     /// For [`Design::with_responses`](crate::matrix::Design::with_responses).
-    pub fn with_responses(&self, shape: Shape, responses: Range<usize>) -> Self {
-        let (columns, response) = (shape.columns, (shape.responses > 1).then_some(responses.start));
+    pub fn with_responses(&self, columns: usize, responses: Range<usize>) -> Self {
         let further = responses.clone().skip(1).map(|response| format!("y{}", response + 1));
-        Self { response, ..Self::new((X..X + columns).map(|slot| self.of(slot)).chain(further)) }
+        Self { response: Some(responses.start), ..Self::new((X..X + columns).map(|slot| self.of(slot)).chain(further)) }
     }
 
     /// Empty if there are none.

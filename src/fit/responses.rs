@@ -58,7 +58,7 @@ impl Shared {
                 for (first, total) in (0..).step_by(together).zip(&mut totals) {
                     let responses = first..shape.responses.min(first + together);
                     let (design, names) =
-                        (piece.with_responses(responses.clone()), options.names.with_responses(shape, responses));
+                        (piece.with_responses(responses.clone()), options.names.with_responses(columns, responses));
                     pool(total, backend, &design, &names, arithmetic).await?;
                 }
             }
@@ -83,11 +83,14 @@ async fn fit(router: &Router, source: Source<'_>, options: &Options) -> Result<V
     let mut input = Input::of_responses(source, options).await?;
     let (shape, place) = (input.shape, router.place(input.shape, options));
     let mut backend = Backend::new(&place, options);
+    if shape.responses == 1 {
+        return Ok(vec![super::fit(&mut backend, &mut input, options).await?]);
+    }
     let mut arithmetic = policy::first(&mut backend, shape, options.precision, input.can_replay()).await?;
     let (mut fits, mut shared) = (Vec::new(), None::<Shared>);
     for response in 0..shape.responses {
         let mut summed = None;
-        if shape.responses > 1 && !(shape.resident && input.can_replay()) {
+        if !(shape.resident && input.can_replay()) {
             // What one response needed wider arithmetic for is most likely X, which the others share.
             if shared.as_ref().is_none_or(|shared| shared.arithmetic.product < arithmetic.product && input.can_replay())
             {
@@ -98,7 +101,7 @@ async fn fit(router: &Router, source: Source<'_>, options: &Options) -> Result<V
         }
         input.respond(response, summed);
         let options =
-            &Options { names: options.names.with_responses(shape, response..response + 1), ..options.clone() };
+            &Options { names: options.names.with_responses(shape.columns, response..response + 1), ..options.clone() };
         let fit = super::fit(&mut backend, &mut input, options).await?;
         arithmetic = fit.system().moments.arithmetic;
         fits.push(fit);

@@ -23,8 +23,8 @@ impl Clustering {
         move |number| names.get(&number).map_or_else(|| number.to_string(), ToString::to_string)
     }
 
-    /// For the rows in which it is not missing.
-    pub fn numbers(&self, labels: &Labels) -> Vec<u64> {
+    /// For those of these rows in which it is not missing.
+    pub fn numbers(&self, labels: &Labels, rows: impl Iterator<Item = usize>) -> Vec<u64> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let number = |name: &String| {
             // A plain whole number stands for itself, which spares the table the commonest labels.
@@ -35,11 +35,9 @@ impl Clustering {
             known.get(name.as_str()).copied().unwrap_or_else(|| *known.entry(name.as_str().into()).or_insert(next))
         };
         let numbers: Vec<u64> = labels.names.iter().map(number).collect();
-        labels
-            .codes
-            .iter()
-            .filter(|&&code| code != Labels::MISSING)
-            .map(|&code| code.checked_sub(Labels::WHOLE).map_or_else(|| numbers[code as usize], u64::from))
+        rows.map(|row| labels.codes[row])
+            .filter(|&code| code != Labels::MISSING)
+            .map(|code| code.checked_sub(Labels::WHOLE).map_or_else(|| numbers[code as usize], u64::from))
             .collect()
     }
 }

@@ -92,17 +92,14 @@ impl Frame {
     pub fn new(mut batch: Batch, plan: &Plan) -> Result<Self> {
         let (used, missing) = usable(&batch, plan)?;
         let mut columns = std::mem::take(&mut batch.columns);
-        let groups_of = |rows: &[usize]| {
-            plan.by.as_ref().map_or(Vec::new(), |by| {
-                let mut column = columns[plan.position(&by.column, true)].clone();
-                keep(&mut column, rows);
-                by.numbers(labels(&column))
-            })
-        };
-        let is_dropped = |row: &usize| used.binary_search(row).is_err();
-        let looks = plan.by.is_some() && used.len() < batch.rows();
-        let dropped: Vec<usize> = (0..if looks { batch.rows() } else { 0 }).filter(is_dropped).collect();
-        let (groups, dropped_groups) = (groups_of(&used), groups_of(&dropped));
+        let (mut groups, mut dropped_groups) = (Vec::new(), Vec::new());
+        if let Some(by) = &plan.by {
+            let labels = labels(&columns[plan.position(&by.column, true)]);
+            groups = by.numbers(labels, used.iter().copied());
+            if used.len() < batch.rows() {
+                dropped_groups = by.numbers(labels, (0..batch.rows()).filter(|row| used.binary_search(row).is_err()));
+            }
+        }
         columns.iter_mut().filter(|_| used.len() < batch.rows()).for_each(|column| keep(column, &used));
         let column = |name: &str| numbers(&columns[plan.position(name, false)]);
         let evaluate = |variable: &Variable| {
@@ -121,8 +118,11 @@ impl Frame {
             .map(evaluate)
             .collect::<Result<_>>()?;
         let weights = plan.weights.as_ref().map(|name| column(name).to_vec());
-        let clusters =
-            plan.clusters.iter().map(|by| by.numbers(labels(&columns[plan.position(&by.column, true)]))).collect();
+        let clusters = plan
+            .clusters
+            .iter()
+            .map(|by| by.numbers(labels(&columns[plan.position(&by.column, true)]), 0..used.len()))
+            .collect();
 
         // A plain column is moved and not copied, so it waits until everything that reads it has.
         let derived = |variable: &Variable| match &variable.form {

@@ -4,6 +4,7 @@ mod diagnose;
 mod groups;
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use olsgpu::{Covariance, Engine, Fit, Options, Source, Summary};
 
@@ -45,6 +46,8 @@ struct Setup<'s> {
     options: Options,
     /// About the levels.
     warnings: Vec<String>,
+    /// About the file, once it has been read.
+    notes: OnceLock<Vec<String>>,
 }
 
 impl Setup<'_> {
@@ -86,7 +89,7 @@ impl Setup<'_> {
     fn summary(&self, fit: &Fit, response: usize, dropped: u64) -> Result<Summary> {
         let mut summary = fit.summary(self.args.level.level)?;
         (summary.response, summary.n_dropped) = (self.response(response), dropped);
-        summary.notes.extend(notes(self.data));
+        summary.notes.extend_from_slice(self.notes.get_or_init(|| notes(self.data)));
         summary.warnings.extend_from_slice(&self.warnings);
         Ok(summary)
     }
@@ -136,6 +139,7 @@ pub fn run(args: &FitArgs) -> Result<()> {
         engine: args.engine.open()?,
         options,
         warnings: levels.warnings(),
+        notes: OnceLock::new(),
     };
     if args.by.is_some() {
         return output::print_reports(&groups::fit(&setup)?, args.json);

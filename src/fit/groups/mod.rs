@@ -8,6 +8,7 @@ mod together;
 
 pub use table::GroupTable;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use futures_lite::future::yield_now;
@@ -145,22 +146,26 @@ impl<'j, 'a> Job<'j, 'a> {
             next = policy::wider(backend, self.shape, asked, arithmetic).await?;
         }
         left.extend(waiting);
-        left.sort_unstable();
         Ok(left)
     }
 
     async fn fit_alone(&self, group: usize, place: &Place) -> Result<Fit> {
         let fit = async {
             let rows = self.groups.rows(&self.rows, group);
-            let design = Design::of(&rows, self.options.intercept, 0)?;
-            // A factor's levels may be spread over the groups, each of which has few of them.
-            let ranges = (design.tally().rows < self.terms() as u64).then(|| probe::exact_ranges(&design)).flatten();
-            let absent = ranges.iter().flatten().skip(1).filter(|range| range.low == 0.0 && range.high == 0.0).count();
-            let options = &Options { absent, ..self.options.clone() };
-            let mut input = Input::new(rows.into(), options).await?;
+            let mut options = Cow::Borrowed(self.options);
+            let mut input = match Input::new(rows.clone().into(), &options).await {
+                // A factor's levels may be spread over the groups, each of which has few of them.
+                Err(Error::TooFewRows { .. }) => {
+                    let ranges = probe::exact_ranges(&Design::of(&rows, options.intercept, 0)?).unwrap_or_default();
+                    options.to_mut().absent =
+                        ranges.iter().skip(1).filter(|range| range.low == 0.0 && range.high == 0.0).count();
+                    Input::new(rows.into(), &options).await?
+                }
+                input => input?,
+            };
             // The widest arithmetic is free for one small group, and not for thousands.
             input.shape.rows = self.shape.rows;
-            super::fit(&mut Backend::new(place, options), &mut input, options).await
+            super::fit(&mut Backend::new(place, &options), &mut input, &options).await
         };
         fit.await.map_err(|error| self.groups.located(group, error))
     }
