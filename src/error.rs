@@ -214,7 +214,13 @@ pub(crate) const ON_DEVICE: Error = Error::Buffer { reason: "the CPU engine cann
 impl Warning {
     /// Whether it is about the arithmetic, and not about the data or the call.
     pub(crate) fn is_doubt(&self) -> bool {
-        matches!(self, Self::MaybeNotAliased { .. } | Self::FewDigits { .. } | Self::FewStdErrorDigits { .. })
+        matches!(
+            self,
+            Self::MaybeNotAliased { .. }
+                | Self::FewDigits { .. }
+                | Self::FewResidualDigits { .. }
+                | Self::FewStdErrorDigits { .. }
+        )
     }
 }
 
