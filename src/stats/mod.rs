@@ -1,22 +1,28 @@
 //! The distributions behind p-values and intervals.
 
 use std::cell::RefCell;
+use std::f64::consts::FRAC_2_SQRT_PI;
 
 use foldhash::HashMap;
-use statrs::distribution::{ContinuousCDF, Gamma};
 use statrs::function::beta::checked_beta_reg;
 use statrs::function::erf::erfc;
 
 use crate::{Error, Result};
 
 /// From here on the incomplete beta function loses digits in its gamma functions,
-/// and the expansions below are better.
+/// and an expansion is better.
 const MANY: f64 = 1e5;
 
 /// P(|T| > |t|) for Student's t with `df` degrees of freedom.
 pub fn t_two_sided(t: f64, df: f64) -> f64 {
     if df < MANY {
-        return f_upper(t * t, 1.0, df);
+        // Whichever of the two arguments is small is the one known to full precision.
+        let ratio = t * t / df;
+        let tail = match t.abs() < 1.0 {
+            true => checked_beta_reg(0.5, df / 2.0, ratio / (1.0 + ratio)).map(|lower| 1.0 - lower),
+            false => checked_beta_reg(df / 2.0, 0.5, 1.0 / (1.0 + ratio)),
+        };
+        return tail.unwrap_or(f64::NAN);
     }
     // Hill's transformation to a normal deviate (CACM algorithm 395), to its first correction.
     let a = df - 0.5;
@@ -59,16 +65,39 @@ fn search(level: f64, df: u64) -> Option<f64> {
     (df > 0).then(|| f64::from_bits(high))
 }
 
-/// P(F > f) for Fisher's F with those degrees of freedom.
+/// P(F > f) for Fisher's F with those degrees of freedom, of which the first is a whole number.
+///
+/// That is the incomplete beta function Iₓ(a, b) at a = `df_resid`/2 and b = `df_model`/2. Each step from b to b + 1 adds
+/// a positive term (DLMF 8.17.21), so a sum from b = 0 or ½ keeps its digits however large a and b are.
 pub fn f_upper(f: f64, df_model: f64, df_resid: f64) -> f64 {
-    let ratio = f * df_model / df_resid;
-    if df_resid < MANY.max(1e3 * df_model) {
-        // Whichever of the two arguments is small is the one known to full precision.
-        let near_one = checked_beta_reg(df_model / 2.0, df_resid / 2.0, ratio / (1.0 + ratio)).map(|lower| 1.0 - lower);
-        let tail = checked_beta_reg(df_resid / 2.0, df_model / 2.0, 1.0 / (1.0 + ratio));
-        return if f < 1.0 { near_one } else { tail }.unwrap_or(f64::NAN);
+    if df_resid == 0.0 {
+        return f64::NAN;
     }
-    // Bartlett's transformation to χ².
-    let half_chi_squared = (df_resid / 2.0 + df_model / 4.0 - 0.5) * ratio.ln_1p();
-    Gamma::new(df_model / 2.0, 1.0).map_or(f64::NAN, |gamma| gamma.sf(half_chi_squared))
+    let (a, ratio) = (df_resid / 2.0, f * df_model / df_resid);
+    let y = 1.0 / (1.0 + 1.0 / ratio);
+    let (mut b, start, mut term) = match df_model % 2.0 {
+        0.0 => (0.0, 0.0, 1.0),
+        _ => (0.5, t_two_sided((f * df_model).sqrt(), df_resid), FRAC_2_SQRT_PI * y.sqrt() * half_step(a)),
+    };
+    // The terms leave out their common factor xᵃ, which can underflow where their sum does not.
+    let (mut sum, mut log_factor) = (0.0, -a * ratio.ln_1p());
+    while b < df_model / 2.0 {
+        sum += term;
+        term *= y * (a + b) / (b + 1.0);
+        b += 1.0;
+        if sum > 1e100 {
+            (sum, term, log_factor) = (1.0, term / sum, log_factor + sum.ln());
+        }
+    }
+    let tail = start + (log_factor + sum.ln()).exp();
+    if tail > 1.0 { 1.0 } else { tail }
+}
+
+/// Γ(a + ½)/Γ(a), by Stirling's series once a is large enough for it.
+fn half_step(a: f64) -> f64 {
+    if a < 30.0 {
+        return half_step(a + 1.0) * a / (a + 0.5);
+    }
+    let square = a * a;
+    a.sqrt() * ((-0.125 + (1.0 / 192.0 + (17.0 / 14336.0 / square - 1.0 / 640.0) / square) / square) / a).exp()
 }
