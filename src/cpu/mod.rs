@@ -10,6 +10,7 @@ mod project;
 mod real;
 mod sandwich;
 pub mod sparse;
+mod strip;
 
 pub use gram::gram;
 pub use invert::sweep;

@@ -3,7 +3,8 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 
-use super::real::{Real, add_multiple, vectorised};
+use super::real::{Real, vectorised};
+use super::strip::{LANES, Strip, WideStrip};
 use crate::moments::{Wide, Y};
 
 /// A matrix by slots, stored by rows, with zeros for y.
@@ -26,17 +27,28 @@ impl Multiply for f64 {
 }
 
 impl Multiply for Wide {
+    /// Zeros in z cost nothing.
     fn multiply(z: &[Wide], w: &[Wide], out: &mut [Wide], slots: usize) {
-        out.fill(Wide::ZERO);
-        vectorised(
-            #[inline(always)]
-            || {
-                for (z, out) in z.chunks(slots).zip(out.chunks_mut(slots)) {
-                    for (&factor, line) in z.iter().zip(w.chunks(slots)) {
-                        add_multiple(out, factor, line);
+        let nonzero = |row: &[Wide]| row.iter().copied().enumerate().filter(|(_, value)| value.hi != 0.0).collect();
+        let rows: Vec<Vec<(usize, Wide)>> = z.chunks(slots).map(nonzero).collect();
+        for first in (0..slots).step_by(LANES) {
+            let strip = |line: &[Wide]| WideStrip::from_fn(|lane| line.get(first + lane).copied().unwrap_or_default());
+            let column: Vec<WideStrip> = w.chunks(slots).map(strip).collect();
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (row, out) in rows.iter().zip(out.chunks_mut(slots)) {
+                        let mut sums = WideStrip::default();
+                        for some in row.chunks(8) {
+                            for &(at, factor) in some {
+                                sums.add_multiple(factor, &column[at]);
+                            }
+                            sums.settle();
+                        }
+                        (0..LANES).zip(&mut out[first..]).for_each(|(lane, out)| *out = sums.get(lane));
                     }
-                }
-            },
-        );
+                },
+            );
+        }
     }
 }

@@ -28,8 +28,9 @@ impl Wide {
         Self { hi, lo: small - (hi - big) }
     }
 
+    /// Not renormalised.
     #[inline(always)]
-    fn product(a: Self, b: Self) -> Self {
+    pub fn product(a: Self, b: Self) -> Self {
         let hi = a.hi * b.hi;
         Self { hi, lo: a.hi.mul_add(b.lo, a.lo.mul_add(b.hi, a.hi.mul_add(b.hi, -hi))) }
     }
