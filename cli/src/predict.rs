@@ -4,10 +4,11 @@ use crate::args::PredictArgs;
 use crate::design::{Data, Encoding, Extras, Plan, Purpose};
 use crate::error::{Error, Result};
 use crate::formula::{Formula, Variable};
-use crate::output::{self, SavedModel, note};
+use crate::output::{self, Claims, SavedModel, note};
 use crate::table;
 
 pub fn run(args: &PredictArgs) -> Result<()> {
+    Claims::of_inputs(&[&args.model, &args.data])?;
     let saved = SavedModel::read(&args.model)?;
     let damaged = |problem: String| Error::file(args.model.display(), format!("it is damaged: {problem}"));
     let formula = Formula::parse(&saved.formula, &saved.dot).map_err(|error| damaged(error.to_string()))?;

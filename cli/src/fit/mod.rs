@@ -12,7 +12,7 @@ use crate::args::FitArgs;
 use crate::design::{Data, Encoding, Extras, Frame, Kinds, Levels, Plan, Purpose};
 use crate::error::{Error, Result};
 use crate::formula::Formula;
-use crate::output::{self, Outcome, Report, SavedModel, Target, listings, note};
+use crate::output::{self, Claims, Outcome, Report, SavedModel, listings, note};
 use crate::table::{self, Arrays, Table};
 
 fn open_table(args: &FitArgs) -> Result<(Box<dyn Table>, Formula)> {
@@ -108,15 +108,16 @@ fn notes(data: &Data) -> Vec<String> {
 
 pub fn run(args: &FitArgs) -> Result<()> {
     let covariance = args.covariance()?;
+    let arrays = args.extras().filter(|_| args.x.is_some()).map(Path::new);
+    let inputs: Vec<&Path> =
+        [&args.data, &args.x, &args.y].into_iter().filter_map(Option::as_deref).chain(arrays).collect();
+    let claims = Claims::of_inputs(&inputs)?;
     let (table, formula) = open_table(args)?;
     let (is_one, wants_files) = (formula.responses.len() == 1, [&args.save, &args.residuals, &args.plot] != [&None; 3]);
     if wants_files && !is_one {
         return Err(Error::Call("--save, --residuals and --plot are for one fit, and so for one response".to_owned()));
     }
-    let arrays = args.extras().filter(|_| args.x.is_some()).map(Path::new);
-    let inputs: Vec<&Path> =
-        [&args.data, &args.x, &args.y].into_iter().filter_map(Option::as_deref).chain(arrays).collect();
-    let [save, residuals, plot] = Target::open_all([&args.save, &args.residuals, &args.plot], &inputs)?;
+    let [save, residuals, plot] = claims.open_all([&args.save, &args.residuals, &args.plot])?;
     let extras = Extras { weights: args.weights.as_ref(), clusters: &args.cluster, by: args.by.as_ref() };
     let plan = Plan::new(&*table, formula, Purpose::Fit, Kinds::new(), extras)?;
     let mut data = Data::new(table, plan);

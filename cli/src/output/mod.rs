@@ -1,13 +1,16 @@
 //! Everything that the command writes.
 
 mod by_row;
+mod claims;
 mod file;
+mod identity;
 pub mod listings;
 mod model;
 mod plot;
 mod report;
 
 pub use by_row::write_rows;
+pub use claims::Claims;
 pub use file::Target;
 pub use model::SavedModel;
 pub use plot::Plot;

@@ -16,7 +16,7 @@ pub use batch::{Batch, Column, Labels, Places, number_label, tidy};
 pub use csv::{Format, resembles_number};
 pub use parallel::in_order;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -142,4 +142,9 @@ pub fn open(path: &Path, format: &Format, expected: &[String]) -> Result<Box<dyn
         return Ok(Box::new(Arrays::new(origin)?));
     }
     Ok(Box::new(csv::Text::open(origin, format, expected)?))
+}
+
+/// The files that `open` would read. It is left to `open` to say why a folder cannot be read.
+pub fn files(path: &Path) -> Vec<PathBuf> {
+    if path.is_dir() { parquet::files(path) } else { vec![path.to_owned()] }
 }

@@ -5,8 +5,12 @@ mod formulas;
 mod inference;
 mod many;
 mod outputs;
+mod plots;
+mod released;
 mod sparse;
 mod stored;
+#[cfg(unix)]
+mod streams;
 mod text;
 
 use std::io::Write;

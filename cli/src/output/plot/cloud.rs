@@ -7,9 +7,17 @@ const MOST_POINTS: usize = 4000;
 const SIDE: usize = 1024;
 /// About how many cells are drawn along a side.
 const SHOWN: usize = 90;
+/// The units that an axis can have, and the largest value that each serves. In its axis's unit a value is far from
+/// both ends of f64, so that differences and sums stay finite and the ticks of tiny values can be told apart.
+const UNITS: [f64; 3] = [1e-300, 1.0, 1e300];
+const MOST: [f64; 3] = [1e-250, 1e250, f64::MAX];
+const LEAST_STEP: f64 = 1e-300;
 
+/// Everything in it is in the units of its axes.
 #[derive(Default)]
 pub struct Cloud {
+    /// For each axis, its place in `UNITS`.
+    units: [usize; 2],
     pub points: Vec<[f64; 2]>,
     grid: Option<Grid>,
     /// For each axis, the least and the greatest value.
@@ -30,7 +38,7 @@ pub struct Cell {
 
 impl Grid {
     fn around(bounds: [[f64; 2]; 2]) -> Self {
-        let step = bounds.map(|[low, high]| ((high - low) / (SIDE - 1) as f64).max(1e-14 * low.abs()).max(1e-300));
+        let step = bounds.map(|[low, high]| ((high - low) / (SIDE - 1) as f64).max(1e-14 * low.abs()).max(LEAST_STEP));
         Self { origin: bounds.map(|[low, _]| low), step, counts: vec![0; SIDE * SIDE] }
     }
 
@@ -72,13 +80,39 @@ impl Grid {
 }
 
 impl Cloud {
+    /// The point must be finite.
     pub fn add(&mut self, point: [f64; 2]) {
+        let point = [0, 1].map(|axis| {
+            while point[axis].abs() > MOST[self.units[axis]] {
+                self.raise_unit(axis);
+            }
+            point[axis] / UNITS[self.units[axis]]
+        });
         let bounds = self.bounds.get_or_insert(point.map(|value| [value; 2]));
         bounds.iter_mut().zip(point).for_each(|(bound, value)| *bound = [bound[0].min(value), bound[1].max(value)]);
         self.points.push(point);
         if self.grid.is_some() || self.points.len() > MOST_POINTS {
             let grid = self.grid.get_or_insert_with(|| Grid::around(*bounds));
             self.points.drain(..).for_each(|point| grid.add(point));
+        }
+    }
+
+    fn raise_unit(&mut self, axis: usize) {
+        let ratio = UNITS[self.units[axis]] / UNITS[self.units[axis] + 1];
+        self.units[axis] += 1;
+        self.points.iter_mut().for_each(|point| point[axis] *= ratio);
+        self.bounds.iter_mut().for_each(|bounds| bounds[axis] = bounds[axis].map(|bound| bound * ratio));
+        if let Some(grid) = &mut self.grid {
+            (grid.origin[axis], grid.step[axis]) = (grid.origin[axis] * ratio, LEAST_STEP.max(grid.step[axis] * ratio));
+        }
+    }
+
+    /// An axis's name, and its unit if that matters.
+    pub fn label(&self, axis: usize, name: &str) -> String {
+        let is_zero = self.bounds.is_none_or(|bounds| bounds[axis] == [0.0; 2]);
+        match UNITS[self.units[axis]] {
+            unit if unit == 1.0 || is_zero => name.to_owned(),
+            unit => format!("{name}, in units of {unit:e}"),
         }
     }
 

@@ -38,7 +38,11 @@ fn draw(page: &Area, plot: &Plot, title: &str) -> Drawn {
     )?;
     let shading =
         if plot.by_fitted.points.is_empty() { " Darker cells hold more rows, on a logarithmic scale." } else { "" };
-    let legend = format!("{} rows. The orange line is the mean residual.{shading}", plot.rows);
+    let left_out = match plot.overflowed {
+        0 => String::new(),
+        rows => format!(", of which {rows} overflow and are not shown"),
+    };
+    let legend = format!("{} rows{left_out}. The orange line is the mean residual.{shading}", plot.rows);
     page.draw_text(&legend, &(FONT, 17).into_font().color(&GUIDE), (16, 40))?;
     let panels = page.margin(62, 4, 4, 12).split_evenly((1, 3));
 
@@ -113,8 +117,9 @@ fn dots(chart: &mut Chart, points: &[[f64; 2]]) -> Drawn {
     chart.draw_series(points.iter().map(|&[x, y]| Circle::new((x, y), radius, INK.mix(opacity).filled()))).map(drop)
 }
 
-fn scatter<'a, 'b>(area: &'a Area<'b>, titles: [&str; 3], cloud: &Cloud) -> Drawn<Option<Chart<'a, 'b>>> {
-    let Some(mut chart) = axes(area, titles, cloud.bounds)? else { return Ok(None) };
+fn scatter<'a, 'b>(area: &'a Area<'b>, [title, across, up]: [&str; 3], cloud: &Cloud) -> Drawn<Option<Chart<'a, 'b>>> {
+    let (across, up) = (cloud.label(0, across), cloud.label(1, up));
+    let Some(mut chart) = axes(area, [title, &across, &up], cloud.bounds)? else { return Ok(None) };
     dots(&mut chart, &cloud.points)?;
     let cells = cloud.cells();
     let most = cells.iter().map(|cell| cell.count).fold(2, u64::max) as f64;

@@ -4,7 +4,7 @@ mod column;
 mod folder;
 mod part;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::date::Date;
@@ -14,6 +14,12 @@ use crate::error::{Error, Result};
 use part::{Location, Part};
 
 pub const MAGIC: &[u8] = b"PAR1";
+
+/// The parts in a folder, if it can be read.
+pub fn files(folder: &Path) -> Vec<PathBuf> {
+    let path = |part| if let Location::Closed(path, _) = part { Some(path) } else { None };
+    folder::parts(folder).unwrap_or_default().parts.into_iter().filter_map(path).collect()
+}
 
 pub struct Parts {
     name: String,
