@@ -70,6 +70,11 @@ class Result:
         self.device: str = summary["device"]["name"]
         self.warnings: list[str] = summary["warnings"]
 
+    @property
+    def std_error_digits(self) -> float:
+        """A cautious count of the worst standard error's correct digits. It is NaN in a pickle that has none."""
+        return _number(self._summary.get("std_error_digits"))
+
     def _of_terms(self, field: str) -> Floats:
         values = np.full(len(self._kept), np.nan)
         values[self._kept] = [_number(term[field]) for term in self._summary["terms"]]

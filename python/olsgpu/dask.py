@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from . import _native
-from ._arrays import is_from
+from ._arrays import Array, Floats, is_from
 from ._choices import Choices, Device, Missing, Precision, covariance
 from ._errors import DataError, warn
+from ._partitions import Doubt, check_order, is_array, partitions
 from ._result import Result
 from ._rows import Rows, rows
 
@@ -19,63 +22,74 @@ __all__ = ["fit"]
 
 _FAN_IN = 8
 
-# The stored moments of some partitions, and the rows that they dropped.
-_Sums = tuple[bytes, int]
+
+class _Sums(NamedTuple):
+    """One pass over some partitions."""
+
+    # Their moments or their scores.
+    stored: bytes
+    dropped: int
+    # Σ|X|, Σ|y| and Σw, which do not depend on the order of the rows. They are zero if there is only one pass.
+    sizes: Floats
 
 
-def _is_array(data: Any) -> bool:
-    return is_from("dask.array", data, "Array")
+def _size(array: Array | None) -> float:
+    if array is None:
+        return 0.0
+    strides = [stride * array.values.itemsize for stride in array.strides]
+    values = array.values if array.sparse else as_strided(array.values, array.shape, strides)
+    with np.errstate(over="ignore"):
+        return float(np.abs(values).sum(dtype=np.float64))
 
 
-def _partitions(data: Any, like: Any, what: str) -> list[Any]:
-    if not dask.is_dask_collection(data):
-        raise TypeError(f"{what} must be a Dask array or data frame, or the name of a column of X")
-    if _is_array(data):
-        if data.ndim == 2 and data.numblocks[1] > 1:
-            data = data.rechunk({1: -1})
-        # An unknown length is NaN, which neither equals nor differs from any by more than zero.
-        if _is_array(like) and abs(data.shape[0] - like.shape[0]) > 0:
-            raise DataError(f"{what} has {data.shape[0]} rows, but X has {like.shape[0]}")
-        if _is_array(like) and data.shape[0] == like.shape[0]:
-            data = data.rechunk({0: like.chunks[0]})
-    parts = list(data.to_delayed().ravel() if _is_array(data) else data.to_delayed())
-    count = like.numblocks[0] if _is_array(like) else like.npartitions
-    if len(parts) != count:
-        raise DataError(f"{what} has {len(parts)} partitions, but X has {count}: give them the same ones")
-    return parts
+def _pass(choices: Choices, stored: bytes, data: Rows) -> _Sums:
+    sizes = np.zeros(3) if choices.cov == "classical" else np.array([_size(data.x), _size(data.y), _size(data.weights)])
+    return _Sums(stored, data.dropped, sizes)
 
 
-def _rows(missing: Missing, x: Any, *others: Any) -> Rows:
+def _total(stored: bytes, parts: list[_Sums]) -> _Sums:
+    with np.errstate(over="ignore"):
+        return _Sums(stored, sum(part.dropped for part in parts), np.sum([part.sizes for part in parts], axis=0))
+
+
+def _rows(missing: Missing, doubt: Doubt, x: Any, *others: Any) -> Rows:
     """`others` are y, the weights and the clusters, of which a string names a column of X."""
+    check_order(doubt, (x, *others))
     y, weights, *clusters = (x[other] if isinstance(other, str) else other for other in others)
     if named := [other for other in others if isinstance(other, str)]:
         x = x.drop(columns=named)
     return rows(x, y, weights, clusters or None, missing)
 
 
-def _moments(choices: Choices, missing: Missing, number: int, *part: Any) -> _Sums:
+def _moments(choices: Choices, read: Callable[..., Rows], number: int, *part: Any) -> _Sums:
     try:
-        data = _rows(missing, *part)
+        data = read(*part)
         unclustered = Rows(data.x, data.y, data.weights, [])
-        return _native.push(choices, unclustered), data.dropped
+        return _pass(choices, _native.push(choices, unclustered), data)
     except DataError as error:
         raise DataError(f"in partition {number}: {error}") from None
 
 
 def _merged(choices: Choices, parts: list[_Sums]) -> _Sums:
-    return _native.merge(choices, parts[0][0], [sums for sums, _ in parts[1:]]), sum(dropped for _, dropped in parts)
+    return _total(_native.merge(choices, parts[0].stored, [part.stored for part in parts[1:]]), parts)
 
 
-def _scores(choices: Choices, missing: Missing, total: _Sums, *part: Any) -> bytes:
-    return _native.scores(choices, total[0], [], _rows(missing, *part))
+def _scores(choices: Choices, read: Callable[..., Rows], total: _Sums, *part: Any) -> _Sums:
+    data = read(*part)
+    return _pass(choices, _native.scores(choices, total.stored, [], data), data)
 
 
-def _added(choices: Choices, total: _Sums, parts: list[bytes]) -> bytes:
-    return _native.scores(choices, total[0], parts, None)
+def _added(choices: Choices, total: _Sums, parts: list[_Sums]) -> _Sums:
+    return _total(_native.scores(choices, total.stored, [part.stored for part in parts], None), parts)
 
 
-def _solved(choices: Choices, total: _Sums, scores: bytes | None) -> _native.Figures:
-    return _native.solve(choices, total[0], None) if scores is None else _native.robust(choices, total[0], [scores])
+def _solved(choices: Choices, total: _Sums, scores: _Sums | None) -> _native.Figures:
+    if scores is None:
+        return _native.solve(choices, total.stored, None)
+    # The tolerance is for rounding in whatever computed the partitions.
+    if not np.allclose(scores.sizes, total.sizes, rtol=1e-7, atol=0):
+        raise DataError("the rows came out differently when they were computed again for robust errors: persist them")
+    return _native.robust(choices, total.stored, [scores.stored])
 
 
 def _task(function: Callable[..., Any], *fixed: Any) -> Any:
@@ -106,6 +120,9 @@ def fit(
 
     y, `weights` and `cluster` are Dask collections with the rows of X, and `cluster` may be a list of two. If X is a data
     frame, each may instead name one of its columns, which is then not a term. Robust errors compute the partitions twice.
+
+    The collections are computed together, so a shuffle that they share runs once. Ones that were shuffled separately are
+    refused, unless a named index without repeats shows that their rows are in the same order.
     """
     cov = covariance(cov, cluster is not None, None)
     if cov == "hac" or (ridge != 0 and cov != "classical"):
@@ -114,7 +131,6 @@ def fit(
     if is_from("dask.dataframe", cluster, "DataFrame"):
         clusters = [cluster[name] for name in cluster.columns]
     others = [("y", y), ("weights", weights), *(("cluster", labels) for labels in clusters)]
-    columns = [_partitions(X, X, "X")]
     is_frame, named = (
         is_from("dask.dataframe", X, "DataFrame"),
         [other for _, other in others if isinstance(other, str)],
@@ -122,22 +138,24 @@ def fit(
     for what, other in others:
         if isinstance(other, str) and not (is_frame and other in X.columns):
             raise DataError(f"{what} is {other!r}, but X has no such column")
-        is_plain = other is None or isinstance(other, str)
-        columns.append([other] * len(columns[0]) if is_plain else _partitions(other, X, what))
+    lazy = [(what, other) for what, other in others if not isinstance(other, str | None)]
+    (of_x, *of_lazy), doubt = partitions([("X", X), *lazy])
+    columns = [of_x, *([other] * len(of_x) if isinstance(other, str | None) else of_lazy.pop(0) for _, other in others)]
     parts = list(zip(*columns, strict=True))
     names = [str(name) for name in X.columns if name not in named] if is_frame else None
     choices = Choices(intercept, precision, cov, None, ridge, names, device)
 
-    first = [_task(_moments, choices, missing, number)(*part) for number, part in enumerate(parts)]
+    read = partial(_rows, missing, doubt)
+    first = [_task(_moments, choices, read, number)(*part) for number, part in enumerate(parts)]
     # Two graphs, since in one every partition would be held in memory from its first pass to its second.
     total: _Sums = _tree(first, _task(_merged, choices)).compute()
     shared, scores = dask.delayed(total, traverse=False), None
     if cov != "classical":
-        second = [_task(_scores, choices, missing)(shared, *part) for part in parts]
+        second = [_task(_scores, choices, read)(shared, *part) for part in parts]
         scores = _tree(second, partial(_task(_added, choices), shared))
     figures = _task(_solved, choices)(shared, scores).compute()
 
-    response = y if isinstance(y, str) else None if _is_array(y) else getattr(y, "name", None)
-    result = Result(figures, Choices(names=names), pandas=is_frame, response=response, dropped=total[1])
+    response = y if isinstance(y, str) else None if is_array(y) else getattr(y, "name", None)
+    result = Result(figures, Choices(names=names), pandas=is_frame, response=response, dropped=total.dropped)
     warn(result.warnings)
     return result

@@ -8,6 +8,17 @@ import pytest
 os.environ["SCIPY_ARRAY_API"] = "1"
 
 
+@pytest.fixture(scope="module")
+def client():
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
 @pytest.fixture
 def table():
     random = np.random.default_rng(1)

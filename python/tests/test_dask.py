@@ -8,17 +8,7 @@ import numpy as np
 import olsgpu
 import pytest
 import scipy.sparse
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
-
-
-@pytest.fixture(scope="module")
-def client():
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
 
 
 def assert_same(got, want):
