@@ -48,12 +48,13 @@ impl Work {
 #[non_exhaustive]
 pub enum Device {
     /// A hardware GPU where that is faster, counting the time to open it. The CPU otherwise,
-    /// where there is no such GPU, and for a precision or a size that is beyond it.
+    /// where there is no such GPU, for a precision or a size that is beyond it, and when it fails.
+    /// A fit's [notes](crate::Summary::notes) then name the failure.
     #[default]
     Auto,
     /// The CPU engine.
     Cpu,
-    /// The best adapter, a software one included. No stage moves to the CPU.
+    /// The best adapter, a software one included. A failure of the device is an error, and never moves the work to the CPU.
     Gpu,
     /// The same on the adapter at this position in [`adapters`](crate::adapters).
     Index(usize),

@@ -187,6 +187,14 @@ pub enum Warning {
     #[error("the pinned variant {name} did not run: no stage needed its kernel and number type")]
     #[non_exhaustive]
     PinUnused { name: &'static str },
+    #[error(
+        "there is no standard error for {}: the robust variance is 0 by construction, or too small for {precision} \
+         precision to tell from 0. That happens when a term's residuals cancel within every cluster, or when it rests \
+         only on rows that are fitted exactly",
+        names.join(", ")
+    )]
+    #[non_exhaustive]
+    ZeroVariance { names: Vec<String>, precision: &'static str },
 }
 
 impl Error {
@@ -220,6 +228,7 @@ impl Warning {
                 | Self::FewDigits { .. }
                 | Self::FewResidualDigits { .. }
                 | Self::FewStdErrorDigits { .. }
+                | Self::ZeroVariance { .. }
         )
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::engine::{Router, Work};
 use crate::error::{ON_DEVICE, check_count};
-use crate::fit::DeviceInfo;
+use crate::fit::{DeviceInfo, is_cured_by_cpu};
 use crate::gpu::{Gpu, Pending};
 use crate::kernel::{KernelRun, Number};
 use crate::matrix::{Builder, Matrix, Parts, Values};
@@ -82,16 +82,15 @@ async fn multiply(router: &Router, a: &Matrix<'_>, b: &Matrix<'_>, options: &Opt
     }
     let (work, number) = (work(a, b), a.number().max(b.number()));
     let place = router.place_work(work, options);
-    if let Some(gpu) = &place.gpu {
+    if let Some(gpu) = place.gpu.as_ref().filter(|gpu| !(place.may_leave && gpu.loss().is_some())) {
         let mut stages = Stages::new(gpu, options.pins.clone(), options.chunk_rows, options.profile);
-        let found = match stages.passes(number).await? {
-            true if work.resident => on_gpu(&mut stages, gpu, a, b, number).await,
-            true => through_gpu(&mut stages, gpu, a, b, number).await,
-            false => Err(Error::Precision { precision: number.name(), device: gpu.info.name.clone() }),
+        let found = match stages.passes(number).await {
+            Ok(true) if work.resident => on_gpu(&mut stages, gpu, a, b, number).await,
+            Ok(true) => through_gpu(&mut stages, gpu, a, b, number).await,
+            Ok(false) => Err(Error::Precision { precision: number.name(), device: gpu.info.name.clone() }),
+            Err(error) => Err(error),
         };
-        if !(place.may_leave
-            && matches!(found, Err(Error::Precision { .. } | Error::TooLarge { .. } | Error::OutOfMemory)))
-        {
+        if !(place.may_leave && found.as_ref().is_err_and(is_cured_by_cpu)) {
             return Ok(Product {
                 matrix: found?,
                 device: DeviceInfo::of(Some(&gpu.info)),

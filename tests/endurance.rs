@@ -31,6 +31,9 @@ static ALLOCATOR: Counting = Counting;
 fn ten_thousand_fits_hold_no_more_host_or_device_memory() {
     let engine = Engine::new(Device::Gpu).unwrap();
     let (device, options) = (engine.wgpu().unwrap().0, Options::default().precision(Precision::Single));
+    // The engine's own account works on every back end: a buffer that is never given back would exhaust this.
+    engine.set_memory_budget(1 << 20);
+    let keeps_account = matches!(device.adapter_info().backend, wgpu::Backend::Vulkan | wgpu::Backend::Dx12);
     let held_after = |fits: usize| {
         for round in 0..fits {
             let x: Vec<f32> = (0..40 + round % 100).map(|row| (row / 2) as f32).collect();
@@ -43,9 +46,10 @@ fn ten_thousand_fits_hold_no_more_host_or_device_memory() {
             assert!((fit.unwrap().coefficients()[1] - 1.0).abs() < 1e-4);
         }
         device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
-        // Where the back end keeps no account, the host's count still has a record for each buffer.
-        (HELD.load(Relaxed), device.generate_allocator_report().map_or(0, |report| report.total_allocated_bytes))
+        let on_device = device.generate_allocator_report().map(|report| report.total_allocated_bytes);
+        assert_eq!(on_device.is_some_and(|bytes| bytes > 0), keeps_account, "wgpu's account has {on_device:?} bytes");
+        (HELD.load(Relaxed), on_device)
     };
     let (early, late) = (held_after(400), held_after(10_000));
-    assert!(late.0 < early.0 + 100_000 && late.1 <= early.1 + 20_000, "from {early:?} to {late:?}");
+    assert!(late.0 < early.0 + 100_000 && late.1 <= early.1.map(|bytes| bytes + 20_000), "from {early:?} to {late:?}");
 }

@@ -42,7 +42,7 @@ pub async fn gram(data: Data<'_>, arithmetic: Arithmetic) -> (Symmetric, Roundin
     }
     let total = total.expect("there is at least one row");
     let wide_sums = shares.len() + shares[0].len() / run;
-    (total, Rounding::new(arithmetic, (run + RUNS).min(rows), wide_sums, slots - X))
+    (total, Rounding::of_rows(arithmetic, (rows, (run + RUNS).min(rows)), wide_sums, slots - X))
 }
 
 fn added(mut total: Symmetric, part: Symmetric) -> Symmetric {

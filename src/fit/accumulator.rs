@@ -34,6 +34,8 @@ pub struct Accumulator {
     options: Options,
     state: State,
     kernels: Vec<KernelRun>,
+    /// See [`Backend::failure`].
+    failure: Option<Error>,
 }
 
 impl Engine {
@@ -45,6 +47,7 @@ impl Engine {
             options: options.clone(),
             state: State { pooled: None, weightless: 0 },
             kernels: Vec::new(),
+            failure: None,
         })
     }
 
@@ -100,10 +103,11 @@ impl Accumulator {
         }
         let place = self.engine.place(shape, &self.options);
         let mut backend = Backend::new(&place, &self.options);
-        self.options.block_on(async {
-            let arithmetic = policy::start(&mut backend, shape, self.options.precision, Precision::Extended).await?;
-            pool(&mut self.state.pooled, &mut backend, &design, &self.options.names, arithmetic).await
-        })?;
+        self.options.block_on(backend.or_on_cpu(async |backend| {
+            let arithmetic = policy::start(backend, shape, self.options.precision, Precision::Extended).await?;
+            pool(&mut self.state.pooled, backend, &design, &self.options.names, arithmetic).await
+        }))?;
+        self.failure = self.failure.take().or(backend.failure.take());
         self.count_weightless(0);
         KernelRun::combine(&mut self.kernels, &backend.kernels());
         Ok(())
@@ -127,6 +131,7 @@ impl Accumulator {
         }
         self.count_weightless(other.state.weightless);
         KernelRun::combine(&mut self.kernels, &other.kernels);
+        self.failure = self.failure.take().or(other.failure.clone());
         Ok(())
     }
 
@@ -141,12 +146,13 @@ impl Accumulator {
         let place = self.engine.place(Shape { rows, ..shape }, options);
         let mut backend = Backend::new(&place, options);
         backend.earlier.clone_from(&self.kernels);
-        options.block_on(async {
-            let arithmetic = policy::first(&mut backend, shape, Precision::of(pooled.product), false).await?;
-            let mut input = Input::summed(swept(&mut backend, pooled, options, arithmetic).await?);
-            let (system, solution, _) = policy::solve(&mut backend, &mut input, options).await?;
-            Ok((Inverse::new(system, Record::new(&backend, options))?, solution))
-        })
+        backend.failure = self.failure.clone().or(backend.failure.take());
+        options.block_on(backend.or_on_cpu(async |backend| {
+            let arithmetic = policy::first(backend, shape, Precision::of(pooled.product), false).await?;
+            let mut input = Input::summed(swept(backend, pooled, options, arithmetic).await?);
+            let (system, solution, _) = policy::solve(backend, &mut input, options).await?;
+            Ok((Inverse::new(system, Record::new(backend, options))?, solution))
+        }))
     }
 
     fn fit(&self, pooled: &Pooled, options: &Options) -> Result<Fit> {

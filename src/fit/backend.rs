@@ -20,8 +20,14 @@ use crate::{Error, Result, cpu};
 pub struct Place {
     /// None for the CPU engine.
     pub gpu: Option<Arc<Gpu>>,
-    /// Whether it may move to the CPU for a precision that the GPU lacks.
+    /// Whether it may move to the CPU, for a precision that the GPU lacks or after the GPU has failed.
     pub may_leave: bool,
+}
+
+/// Whether the GPU is at fault, and not the data or the call.
+pub fn is_cured_by_cpu(error: &Error) -> bool {
+    use Error::{Device, NoVariant, OutOfMemory, Precision, TooLarge};
+    matches!(error, Device { .. } | OutOfMemory | TooLarge { .. } | NoVariant { .. } | Precision { .. })
 }
 
 pub struct Summed {
@@ -33,8 +39,10 @@ pub struct Summed {
 pub struct Backend<'a> {
     place: &'a Place,
     stages: Option<Stages<'a>>,
-    /// Whether the last arithmetic chosen was the CPU's, though there is a GPU.
+    /// Whether the work has moved to the CPU, though there is a GPU.
     left: bool,
+    /// The GPU's failure, if the CPU took over any of this result's work for one.
+    pub failure: Option<Error>,
     /// Variants that ran for this result before this backend was made.
     pub earlier: Vec<KernelRun>,
 }
@@ -48,24 +56,36 @@ impl<'a> Backend<'a> {
     pub fn new(place: &'a Place, options: &Options) -> Self {
         let stages =
             place.gpu.as_deref().map(|gpu| Stages::new(gpu, options.pins.clone(), options.chunk_rows, options.profile));
-        Self { place, stages, left: false, earlier: Vec::new() }
+        let failure = place.gpu.as_ref().filter(|_| place.may_leave).and_then(|gpu| gpu.loss());
+        Self { place, stages, left: failure.is_some(), failure, earlier: Vec::new() }
     }
 
     pub fn gpu(&mut self) -> Option<&mut Stages<'a>> {
         self.stages.as_mut().filter(|_| !self.left)
     }
 
-    /// Moves the work to the CPU, if it is on a GPU that it may leave.
-    pub fn leave(&mut self) -> bool {
-        let may_leave = self.place.may_leave;
-        let leaves = self.gpu().filter(|_| may_leave).map(Stages::release).is_some();
-        self.left |= leaves;
-        leaves
+    /// Whether the work is on a GPU that it may leave.
+    pub fn may_leave(&self) -> bool {
+        self.place.may_leave && self.stages.is_some() && !self.left
+    }
+
+    /// Does `work`, and if the GPU fails and the work may leave it, does it again on the CPU, where later work then stays.
+    pub async fn or_on_cpu<T>(&mut self, mut work: impl AsyncFnMut(&mut Self) -> Result<T>) -> Result<T> {
+        let result = match work(self).await {
+            Err(failure) if self.may_leave() && is_cured_by_cpu(&failure) => {
+                self.stages().release();
+                (self.left, self.failure) = (true, Some(failure));
+                work(self).await
+            }
+            result => result,
+        };
+        // A later stage may have been given rows on the device, though the fit was not.
+        result.map_err(|error| self.failure.clone().filter(|_| error == ON_DEVICE).unwrap_or(error))
     }
 
     /// Where the work is now running.
     pub fn place(&self) -> Place {
-        Place { gpu: self.place.gpu.clone().filter(|_| !self.left), may_leave: false }
+        Place { gpu: self.place.gpu.clone().filter(|_| !self.left), may_leave: self.place.may_leave }
     }
 
     pub fn device(&self) -> DeviceInfo {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::backend::{Backend, Summed};
 use super::names::Names;
-use super::{Options, enough_rows};
+use super::{Options, enough_rows, resolution};
 use crate::matrix::Design;
 use crate::moments::{Arithmetic, Frame, Moments, Pooled, Range, Y};
 use crate::{Error, Result};
@@ -101,7 +101,8 @@ pub async fn swept(
 ) -> Result<Summed> {
     enough_rows(pooled.tally.rows, options.least_rows(pooled.frame.columns()))?;
     let (given, mut pooled) = (pooled, Cow::Borrowed(pooled));
-    let penalties = if options.ridge > 0.0 { pooled.to_mut().penalise(options.ridge) } else { Vec::new() };
+    let [penalties, unpenalised] =
+        if options.ridge > 0.0 { pooled.to_mut().penalise(options.ridge) } else { Default::default() };
     let underflows = |slot: usize| {
         pooled.frame.scales[slot] < 1e-14 * given.frame.scales[slot] && given.sums.get(slot, slot).hi > 0.0
     };
@@ -110,7 +111,7 @@ pub async fn swept(
             reason: "a column is too small beside λ for a device without f64: change its units, or use the CPU engine",
         });
     }
-    let moments = Moments { penalties, ..pooled.moments(arithmetic) };
+    let moments = Moments { penalties, unpenalised, ..pooled.moments(arithmetic) };
     let sums = backend.hold(&pooled.sums, arithmetic.wide).await?;
     let swept = Some(backend.sweep(&sums, &moments.pivots()).await?);
     Ok(Summed { moments, sums, swept })
@@ -125,7 +126,8 @@ pub async fn pool(
     arithmetic: Arithmetic,
 ) -> Result<()> {
     let Summed { moments, sums, .. } = centred(backend, design, names, arithmetic).await?;
-    let part = Pooled::new(moments, backend.read_sums(sums).await?);
+    let resolution = Some(resolution::of(backend, design, moments.arithmetic.wide).await?);
+    let part = Pooled::new(Moments { resolution, ..moments }, backend.read_sums(sums).await?);
     match total {
         Some(total) => total.merge(part),
         None => *total = Some(part),

@@ -28,12 +28,15 @@ impl Gram {
         if options.ridge != 0.0 {
             return Err(Error::Ridge { reason: "the stages take none, but a ridge fit has its own inverse" });
         }
-        let mut backend = Backend::new(place, options);
-        // No later stage can come back for wider sums, so `auto` does not gamble on single.
-        let arithmetic = policy::start(&mut backend, design.shape(), options.precision, Precision::Double).await?;
-        let Summed { moments, sums, .. } = gather::centred(&mut backend, design, &options.names, arithmetic).await?;
-        let sums = backend.sweepable(sums, moments.arithmetic.wide).await?;
-        Ok(Self { moments, sums, record: Record::new(&backend, options) })
+        let attempt = async |backend: &mut Backend<'_>| {
+            // No later stage can come back for wider sums, so `auto` does not gamble on single.
+            let arithmetic = policy::start(backend, design.shape(), options.precision, Precision::Double).await?;
+            let Summed { moments, sums, .. } = gather::centred(backend, design, &options.names, arithmetic).await?;
+            // From host memory, the CPU can take over the inversion too.
+            let sums = if backend.may_leave() { Held::Host(backend.read_sums(sums).await?) } else { sums };
+            Ok(Self { moments, sums, record: Record::new(backend, options) })
+        };
+        Backend::new(place, options).or_on_cpu(attempt).await
     }
 
     /// The number of rows and of columns: k, and one more in front for an intercept.
@@ -58,12 +61,12 @@ impl Gram {
     /// The second stage: B = A⁻¹ by Gauss-Jordan elimination, leaving out collinear columns.
     pub fn invert(&self) -> Result<Inverse> {
         enough_rows(self.moments.tally.rows, self.order())?;
-        self.record.options.block_on(async {
-            let mut backend = self.record.backend();
-            let swept = backend.sweep(&self.sums, &self.moments.pivots()).await?;
-            let swept = rank::resolve(&mut backend, &self.moments, &self.sums, swept).await?;
-            let system = System::new(&mut backend, self.moments.clone(), swept).await?;
-            Inverse::new(system, Record::new(&backend, &self.record.options))
+        self.record.run(async |backend| {
+            let sums = backend.sweepable(self.sums.clone(), self.moments.arithmetic.wide).await?;
+            let swept = backend.sweep(&sums, &self.moments.pivots()).await?;
+            let swept = rank::resolve(backend, &self.moments, &sums, swept).await?;
+            let system = System::new(backend, self.moments.clone(), swept).await?;
+            Inverse::new(system, Record::new(backend, &self.record.options))
         })
     }
 

@@ -52,7 +52,8 @@ impl Fit {
             if let Some(std_error) = self.std_errors()[system.term_index(*i)].filter(|_| i == j) {
                 return std_error * std_error;
             }
-            let framed = between(a, b, &covariance).hi;
+            let is_zero = self.sandwich.as_ref().is_some_and(|found| found.zero[*i] || found.zero[*j]);
+            let framed = if is_zero { 0.0 } else { between(a, b, &covariance).hi };
             system.in_units(*j, system.in_units(*i, framed, y_scale), y_scale)
         };
         let pairs = (0..terms.len()).flat_map(|i| (0..terms.len()).map(move |j| (i.min(j), i.max(j))));
@@ -151,10 +152,17 @@ impl Fit {
                 matrix.set(i, j, between(contrast, other, &covariance));
             }
         }
-        let noise = (0..matrix.order)
-            .map(|slot| if slot < X || matrix.get(slot, slot).hi <= 0.0 { Pivots::BARRED } else { 0.0 });
+        let mut noise = vec![Pivots::BARRED; X];
+        // The pass for a robust covariance has left B on the host.
+        let robust = self.sandwich.as_ref().and_then(|found| Some((found, self.inverse().entries().ok()?)));
+        for (slot, (contrast, _)) in (X..).zip(tests) {
+            let floor =
+                robust.map_or(0.0, |(found, b)| found.noise * between(contrast, contrast, |i, j| b.inverse(i, j)).hi);
+            let is_zero = robust.is_some_and(|(found, _)| contrast.iter().all(|&(slot, _)| found.zero[slot]));
+            noise.push(if is_zero || matrix.get(slot, slot).hi <= 0.0 { Pivots::BARRED } else { floor.abs() });
+        }
         let relative = (16.0 * system.moments.rounding.pivot()).max(1e-28);
-        let swept = cpu::sweep(&matrix, &Pivots { relative, count: 0.0, noise: noise.collect() });
+        let swept = cpu::sweep(&matrix, &Pivots { relative, count: 1.0, noise });
         FTest::new(-swept.matrix.get(Y, Y).hi / df.0 as f64, df).filter(|_| swept.kept[X..].iter().all(|&kept| kept))
     }
 

@@ -5,7 +5,7 @@ use super::gather::{Framing, pool, swept};
 use super::robust::Clusters;
 use super::source::{Origin, Source};
 use super::stream::Stream;
-use super::{Options, enough_rows};
+use super::{Options, enough_rows, resolution};
 use crate::matrix::{Design, Shape};
 use crate::moments::{Arithmetic, Line, Moments, Residuals};
 use crate::{Error, Result};
@@ -162,6 +162,14 @@ impl<'a> Input<'a> {
         match &mut self.data {
             Data::Whole { design, framing, .. } if moments.penalties.is_empty() => framing.recentre(moments, design),
             _ => false,
+        }
+    }
+
+    /// See [`Moments::resolution`]. It is zero if the rows are gone and it was not kept.
+    pub async fn resolution(&self, backend: &mut Backend<'_>, moments: &Moments) -> Result<f64> {
+        match (moments.resolution, &self.data) {
+            (None, Data::Whole { design, .. }) => resolution::of(backend, design, moments.arithmetic.wide).await,
+            (known, _) => Ok(known.unwrap_or(0.0)),
         }
     }
 

@@ -17,6 +17,7 @@ mod prediction;
 mod projection;
 mod rank;
 mod residuals;
+mod resolution;
 mod responses;
 mod result;
 mod robust;
@@ -29,7 +30,7 @@ mod system;
 mod table;
 
 pub use accumulator::Accumulator;
-pub(crate) use backend::{Backend, Place};
+pub(crate) use backend::{Backend, Place, is_cured_by_cpu};
 pub use device::{DeviceInfo, DeviceKind};
 pub use gram::Gram;
 pub use groups::GroupTable;
@@ -49,6 +50,7 @@ pub use summary::{Summary, Term};
 use std::fmt;
 
 use crate::kernel::KernelRun;
+use crate::matrix::Design;
 use crate::{Error, Result};
 
 /// How a result was made, which is also how the stages after it run.
@@ -58,15 +60,28 @@ struct Record {
     options: Options,
     device: DeviceInfo,
     kernels: Vec<KernelRun>,
+    /// See [`Backend::failure`].
+    failure: Option<Error>,
 }
 
 impl Record {
     fn new(backend: &Backend, options: &Options) -> Self {
-        Self { place: backend.place(), options: options.clone(), device: backend.device(), kernels: backend.kernels() }
+        Self {
+            place: backend.place(),
+            options: options.clone(),
+            device: backend.device(),
+            kernels: backend.kernels(),
+            failure: backend.failure.clone(),
+        }
     }
 
     fn backend(&self) -> Backend<'_> {
         Backend::new(&self.place, &self.options)
+    }
+
+    /// A later stage. If the GPU fails, the CPU can take over what needs only host memory.
+    fn run<T>(&self, stage: impl AsyncFnMut(&mut Backend<'_>) -> Result<T>) -> Result<T> {
+        self.options.block_on(self.backend().or_on_cpu(stage))
     }
 }
 
@@ -81,12 +96,43 @@ fn enough_rows(rows: u64, terms: usize) -> Result<()> {
 }
 
 pub(crate) async fn fit(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Options) -> Result<Fit> {
-    let (system, solution, sandwich) = match policy::solve(backend, input, options).await {
-        Err(Error::OutOfMemory | Error::TooLarge { .. }) if input.can_replay() && backend.leave() => {
+    if !input.can_replay() && backend.may_leave() {
+        return fit_once(backend, input, options).await;
+    }
+    let mut is_repeat = false;
+    let attempt = async |backend: &mut Backend<'_>| {
+        if std::mem::replace(&mut is_repeat, true) {
             input.restart();
-            policy::solve(backend, input, options).await?
         }
-        solved => solved?,
+        solve(backend, input, options).await
     };
+    backend.or_on_cpu(attempt).await
+}
+
+/// For rows that cannot be read again, the CPU can take over only the chunk in hand, or the work on the pooled moments.
+async fn fit_once(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Options) -> Result<Fit> {
+    let (shape, mut total) = (input.shape, None);
+    let first = async |backend: &mut Backend<'_>| policy::first(backend, shape, options.precision, false).await;
+    let add = async |chunk: &Design<'_>| {
+        let attempt = async |backend: &mut Backend<'_>| {
+            let arithmetic = first(backend).await?;
+            gather::pool(&mut total, backend, chunk, &options.names, arithmetic).await
+        };
+        backend.or_on_cpu(attempt).await
+    };
+    let weightless = input.each(add).await?;
+    let mut pooled = total.ok_or(Error::SourceChanged)?;
+    pooled.tally.zero_weights += weightless;
+    let attempt = async |backend: &mut Backend<'_>| {
+        let arithmetic = first(backend).await?;
+        input.respond(0, Some(gather::swept(backend, &pooled, options, arithmetic).await?));
+        solve(backend, input, options).await
+    };
+    backend.or_on_cpu(attempt).await
+}
+
+/// One attempt at a fit, wherever the backend now is.
+async fn solve(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Options) -> Result<Fit> {
+    let (system, solution, sandwich) = policy::solve(backend, input, options).await?;
     Fit::new(Inverse::new(system, Record::new(backend, options))?, solution, sandwich)
 }

@@ -4,7 +4,7 @@ use super::backend::{Backend, Summed};
 use super::input::Input;
 use super::robust::{self, Sandwich};
 use super::solution::Solution;
-use super::system::System;
+use super::system::{System, digits};
 use super::{Covariance, Options, Precision, rank};
 use crate::kernel::Number;
 use crate::matrix::Shape;
@@ -91,7 +91,7 @@ pub struct Standard {
 /// Whether a result that had no second pass would gain nothing from one.
 pub fn meets(system: &System, solution: &Solution, Standard { aim, can_judge }: Standard) -> bool {
     let has_dependence = || rank::judged(&system.moments, &system.swept).next().is_some() || system.spans_constant();
-    let digits = system.digits().min(solution.digits(system)).min(solution.rss_digits());
+    let digits = system.digits().min(solution.digits(system, None)).min(solution.rss_digits());
     digits >= aim && (can_judge || !has_dependence())
 }
 
@@ -142,24 +142,35 @@ pub async fn solve(
         }
 
         let mut solution = Solution::new(&system);
-        let refined_to = match (arithmetic.product, options.covariance) {
-            // Beside an extended gram, a pass for the last digits costs next to nothing.
-            (Number::F64x2, _) => 15.0,
-            // An error in β adds up along a cluster or a window, where the residuals themselves cancel.
-            (Number::F32, Covariance::Cluster | Covariance::Hac { .. }) => aim.max(7.0),
-            _ => aim,
+        // Beside an extended gram, a pass for the last digits costs next to nothing.
+        let refined_to = if arithmetic.product == Number::F64x2 { 15.0 } else { aim };
+        let of_fit = |solution: &Solution| solution.digits(&system, None).min(solution.rss_digits());
+        // Robust errors rest on single residuals, which an error in β moves at first order.
+        let of_residuals = |solution: &Solution| match options.covariance {
+            Covariance::Classical => 15.0,
+            _ if solution.within_input_rounding => 15.0,
+            _ => digits(10.0 * solution.drift(&system), solution.least_sigma(&system)),
         };
-        solution.refine(backend, input, &system, refined_to).await?;
-        if solution.digits(&system).min(solution.rss_digits()) < aim
+        let is_enough = |found: &Solution| of_fit(found).min(of_residuals(found)) >= refined_to;
+        solution.refine(backend, input, (&system, arithmetic.wide), is_enough).await?;
+        if of_fit(&solution) < aim
             && let Some(next) = wider(backend, arithmetic).await?
         {
             arithmetic = next;
             continue;
         }
+        // Two f32 leave a close fit few digits of its residuals. The host, which splits each value for
+        // every such pass, can as well take the last passes itself.
+        if arithmetic.wide == Number::F32x2 && !shape.resident {
+            solution.refine(backend, input, (&system, Number::F64x2), |found| of_fit(found) >= aim).await?;
+        }
 
         let sandwich = robust::estimate(backend, input, &system, &solution, options.covariance).await?;
-        let doubtful =
-            |found: &Sandwich| found.digits < aim || (found.full_leverage > 0 && arithmetic.product == Number::F32);
+        let doubtful = |found: &Sandwich| {
+            let is_short = found.digits.min(solution.digits(&system, Some(found))) < aim || found.zero.contains(&true);
+            (is_short && !solution.within_input_rounding)
+                || (found.full_leverage > 0 && arithmetic.product == Number::F32)
+        };
         if sandwich.as_ref().is_some_and(doubtful) {
             if input.recentre(&system.moments) {
                 continue;

@@ -46,7 +46,6 @@ impl Engine {
         check_count("the number of columns of X", parts.names.len(), x.columns())?;
         let options = options.clone().names(&parts.names);
         let place = self.place(design.shape(), &options);
-        let mut backend = Backend::new(&place, &options);
         let frame =
             Frame { scales: parts.scales.clone(), centres: parts.centres.clone(), ..Frame::identity(x.columns()) };
         let (y_scale, y_centre, frame) = (frame.scales[Y], Wide::from(frame.centres[Y]), frame.without_response());
@@ -57,9 +56,9 @@ impl Engine {
             Wide { hi: parts.covariance[index], lo: parts.covariance_low.get(index).copied().unwrap_or(0.0) }
                 .scaled(unit)
         };
-        options.block_on(async {
+        let attempt = async |backend: &mut Backend<'_>| {
             let precision = if parts.covariance_low.is_empty() { Precision::Double } else { Precision::Extended };
-            let number = policy::start(&mut backend, design.shape(), precision, precision).await?.wide;
+            let number = policy::start(backend, design.shape(), precision, precision).await?.wide;
             let beta: Vec<Wide> = parts.coefficients.iter().map(|&[hi, lo]| rounded(Wide { hi, lo }, number)).collect();
             let line = Line { frame: &frame, number, beta: &beta, mean_y: Wide::ZERO };
             let by_row = backend.residuals(&design, &line, true).await?.by_row;
@@ -98,7 +97,8 @@ impl Engine {
                 sigma: parts.sigma,
                 df: parts.df,
             })
-        })
+        };
+        options.block_on(Backend::new(&place, &options).or_on_cpu(attempt))
     }
 }
 

@@ -52,8 +52,7 @@ impl Inverse {
             number: system.moments.arithmetic.product,
             entry: &|input, output| b.weight(input, output),
         };
-        self.record.options.block_on(async {
-            let mut backend = self.record.backend();
+        self.record.run(async |backend| {
             backend.exact_ranges(&design, &self.record.options.names).await?;
             let stored = match (backend.gpu(), SparseRows::of(&design, &frame)) {
                 (Some(stages), z) => {
@@ -80,8 +79,7 @@ impl Projection {
         let (system, record) = (&*self.inverse.system, &self.inverse.record);
         check_count("the number of rows of y", self.rows, y.rows())?;
         let design = Design::new(y, y, system.moments.tally.intercept)?;
-        record.options.block_on(async {
-            let mut backend = record.backend();
+        record.run(async |backend| {
             let ranges = backend.exact_ranges(&design, &Names::of_response()).await?;
             let frame = Frame::from_ranges(&ranges, design.intercept, design.number());
             let mut product = match &self.stored {

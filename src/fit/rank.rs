@@ -1,13 +1,13 @@
 //! Decides which columns are aliased.
 //!
-//! The sweep skips a pivot that is within its own column's rounding. That misses
+//! A GPU's sweep skips a pivot that is within its own column's rounding. That misses
 //! a small column that is the difference of large ones, whose rounding it inherits.
 //! B shows those afterwards: 1/Bᵢᵢ is what all the other columns leave of column i.
 
 use super::backend::Backend;
-use crate::Result;
 use crate::moments::{Moments, Pivots, X};
 use crate::stage::{Held, Sweep};
+use crate::{Result, cpu};
 
 /// Whether some kept column is explained by the others to within its rounding.
 pub fn hides_dependence(moments: &Moments, swept: &Sweep) -> bool {
@@ -27,25 +27,17 @@ pub fn judged<'a>(moments: &'a Moments, swept: &'a Sweep) -> impl Iterator<Item 
     (X..moments.slots()).filter(|&slot| !swept.kept[slot] && moments.diagonal(slot) > 0.0)
 }
 
-/// Leaves out the last column of each hidden dependence, found by bisection.
+/// Leaves out the last column of each hidden dependence. One sweep on the host finds them all.
 pub async fn resolve(backend: &mut Backend<'_>, moments: &Moments, sums: &Held, mut swept: Sweep) -> Result<Sweep> {
-    let mut pivots = moments.pivots();
-    // The slots before `sound` hide no dependence, and those before `unsound` do.
-    let mut sound = X;
-    while sound < moments.slots() && hides_dependence(moments, &swept) {
-        let mut unsound = moments.slots();
-        while unsound - sound > 1 {
-            let middle = sound.midpoint(unsound);
-            let mut first = pivots.clone();
-            first.noise[middle..].fill(Pivots::BARRED);
-            if hides_dependence(moments, &backend.sweep(sums, &first).await?) {
-                unsound = middle
-            } else {
-                sound = middle
-            }
-        }
-        pivots.noise[sound] = Pivots::BARRED;
-        sound = unsound;
+    if !hides_dependence(moments, &swept) {
+        return Ok(swept);
+    }
+    let (on_host, mut stricter) = (backend.read_sums(sums.clone()).await?, moments.pivots());
+    // The device rounds otherwise, so the floors rise until it agrees. In the end no column of X is left to disagree on.
+    while hides_dependence(moments, &swept) && swept.kept[X..].contains(&true) {
+        (stricter.relative, stricter.count) = (2.0 * stricter.relative, 2.0 * stricter.count);
+        let (mut pivots, kept) = (moments.pivots(), cpu::sweep(&on_host, &stricter).kept);
+        (X..moments.slots()).filter(|&slot| !kept[slot]).for_each(|slot| pivots.noise[slot] = Pivots::BARRED);
         swept = backend.sweep(sums, &pivots).await?;
     }
     Ok(swept)

@@ -36,8 +36,7 @@ impl Fit {
         let number = moments.arithmetic.wide;
         let beta: Vec<Wide> = self.beta.iter().map(|&value| rounded(value, number)).collect();
         let line = Line { frame: &moments.frame, number, beta: &beta, mean_y: Wide::ZERO };
-        inverse.record.options.block_on(async {
-            let mut backend = inverse.record.backend();
+        inverse.record.run(async |backend| {
             let pass = backend.residuals(&design, &line, true).await?;
             let (scale, centre) = (moments.frame.scales[Y], Wide::from(moments.frame.centres[Y]));
             let (fitted, residuals): (Vec<f64>, Vec<f64>) =
@@ -59,8 +58,7 @@ impl Inverse {
         let b = self.entries()?;
         let weights =
             Weights { frame: &frame, number: system.moments.arithmetic.product, entry: &|i, j| b.inverse(i, j) };
-        self.record.options.block_on(async {
-            let mut backend = self.record.backend();
+        self.record.run(async |backend| {
             let mut values = backend.leverage(&design, &weights).await?;
             values.iter_mut().for_each(|value| *value *= system.moments.tally.weight_scale);
             if !values.iter().all(|value| value.is_finite()) {

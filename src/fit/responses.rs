@@ -2,7 +2,7 @@
 
 use super::backend::Backend;
 use super::gather::{pool, swept};
-use super::{Fit, Input, Options, Source, policy};
+use super::{Fit, Input, Options, Source, policy, resolution};
 use crate::engine::Router;
 use crate::gpu::Pending;
 use crate::kernel::MAX_COLUMNS;
@@ -32,6 +32,8 @@ impl Engine {
 /// The moments of each so many responses with X. The products between responses are wasted, so their number is bounded.
 struct Shared {
     totals: Vec<Option<Pooled>>,
+    /// By response: see [`resolution`].
+    resolutions: Vec<f64>,
     together: usize,
     arithmetic: Arithmetic,
 }
@@ -47,7 +49,7 @@ impl Shared {
         let together = if shape.resident { 1 } else { columns.max(32).min(MAX_COLUMNS - columns + 1) };
         let mut totals = vec![None; shape.responses.div_ceil(together)];
         let width = shape.row_entries.map_or(columns, |entries| entries as usize) + together.min(shape.responses);
-        let mut zero_weights = 0;
+        let (mut zero_weights, mut resolutions) = (0, vec![f64::INFINITY; shape.responses]);
         let visit = async |chunk: &Design<'_>| {
             zero_weights += chunk.tally().zero_weights;
             for piece in chunk.pieces(PIECE / width) {
@@ -55,11 +57,16 @@ impl Shared {
                 if piece.tally().rows == 0 {
                     continue;
                 }
+                for (response, least) in resolutions.iter_mut().enumerate() {
+                    let own = piece.with_responses(response..response + 1);
+                    let step = async |backend: &mut Backend<'_>| resolution::of(backend, &own, arithmetic.wide).await;
+                    *least = least.min(backend.or_on_cpu(step).await?);
+                }
                 for (first, total) in (0..).step_by(together).zip(&mut totals) {
                     let responses = first..shape.responses.min(first + together);
                     let (design, names) =
                         (piece.with_responses(responses.clone()), options.names.with_responses(columns, responses));
-                    pool(total, backend, &design, &names, arithmetic).await?;
+                    backend.or_on_cpu(async |backend| pool(total, backend, &design, &names, arithmetic).await).await?;
                 }
             }
             Ok(())
@@ -69,13 +76,13 @@ impl Shared {
             total.tally.zero_weights = zero_weights + weightless;
             total.tally.stored = shape.stored;
         }
-        Ok(Self { totals, together, arithmetic })
+        Ok(Self { totals, resolutions, together, arithmetic })
     }
 
     fn of(&self, response: usize, columns: usize) -> Pooled {
         let total = self.totals[response / self.together].as_ref().expect("some row has a weight");
         let slot = (response % self.together).checked_sub(1).map_or(Y, |further| X + columns + further);
-        total.select(slot, X..X + columns)
+        Pooled { resolution: Some(self.resolutions[response]), ..total.select(slot, X..X + columns) }
     }
 }
 
@@ -86,23 +93,34 @@ async fn fit(router: &Router, source: Source<'_>, options: &Options) -> Result<V
     if shape.responses == 1 {
         return Ok(vec![super::fit(&mut backend, &mut input, options).await?]);
     }
-    let mut arithmetic = policy::first(&mut backend, shape, options.precision, input.can_replay()).await?;
+    let can_replay = input.can_replay();
+    let first = async |backend: &mut Backend<'_>| policy::first(backend, shape, options.precision, can_replay).await;
+    let mut arithmetic = backend.or_on_cpu(&first).await?;
     let (mut fits, mut shared) = (Vec::new(), None::<Shared>);
     for response in 0..shape.responses {
-        let mut summed = None;
-        if !(shape.resident && input.can_replay()) {
-            // What one response needed wider arithmetic for is most likely X, which the others share.
-            if shared.as_ref().is_none_or(|shared| shared.arithmetic.product < arithmetic.product && input.can_replay())
-            {
-                shared = Some(Shared::new(&mut backend, &mut input, options, arithmetic).await?);
-            }
-            let pooled = shared.as_ref().expect("it was just made").of(response, shape.columns);
-            summed = Some(swept(&mut backend, &pooled, options, arithmetic).await?);
+        // What one response needed wider arithmetic for is most likely X, which the others share.
+        if !(shape.resident && can_replay)
+            && shared.as_ref().is_none_or(|shared| shared.arithmetic.product < arithmetic.product && can_replay)
+        {
+            shared = Some(Shared::new(&mut backend, &mut input, options, arithmetic).await?);
         }
-        input.respond(response, summed);
-        let options =
+        let own =
             &Options { names: options.names.with_responses(shape.columns, response..response + 1), ..options.clone() };
-        let fit = super::fit(&mut backend, &mut input, options).await?;
+        let mut is_repeat = false;
+        let attempt = async |backend: &mut Backend<'_>| {
+            // A pass that was given up is forgotten along with the clusters, which a new first pass must count.
+            let restarts = std::mem::replace(&mut is_repeat, true) && can_replay;
+            if restarts {
+                input.restart();
+            }
+            let summed = match shared.as_ref().filter(|_| !restarts) {
+                Some(shared) => Some(swept(backend, &shared.of(response, shape.columns), options, arithmetic).await?),
+                None => None,
+            };
+            input.respond(response, summed);
+            super::solve(backend, &mut input, own).await
+        };
+        let fit = backend.or_on_cpu(attempt).await?;
         arithmetic = fit.system().moments.arithmetic;
         fits.push(fit);
     }

@@ -27,6 +27,7 @@ pub struct Fit {
     pub(super) sandwich: Option<Arc<Sandwich>>,
     centred: bool,
     digits: f64,
+    std_error_digits: Option<f64>,
     warnings: Vec<Warning>,
 }
 
@@ -35,12 +36,13 @@ impl Fit {
         let (system, options) = (&*inverse.system, &inverse.record.options);
         let tally = system.moments.tally;
         let centred = tally.intercept || system.spans_constant();
-        let rss = if solution.exact || solution.rss.hi < 0.0 { Wide::ZERO } else { solution.rss };
+        let rss = if solution.exact { Wide::ZERO } else { solution.rss };
         let tss = if centred { solution.tss } else { system.moments.squares[Y] };
         let df_resid = tally.rows.saturating_sub(system.kept().count() as u64);
 
         let is_ridge = options.ridge > 0.0;
-        let (mut coefficients, mut std_errors, mut negative) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut coefficients, mut std_errors, mut negative, mut zero) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for slot in system.terms() {
             let in_units = |framed: f64| {
                 let value = system.in_units(slot, framed, system.moments.frame.scales[Y]);
@@ -51,18 +53,16 @@ impl Fit {
                 }
             };
             let kept = system.swept.kept[slot];
-            coefficients.push(if kept { in_units(solution.estimate(system, slot).0)? } else { 0.0 });
-            let variance = (kept && df_resid > 0 && !is_ridge).then(|| match &sandwich {
-                Some(sandwich) => sandwich.variances[slot],
-                None => rss.hi / df_resid as f64 * system.variances[slot],
-            });
-            // Only V₁ + V₂ − V₁₂ can be negative by more than rounding.
-            let is_negative = variance.is_some_and(|variance| variance < 0.0)
-                && sandwich.as_ref().is_some_and(|found| found.clusters.len() == 2);
-            negative.extend(is_negative.then(|| options.names.of(slot)));
-            std_errors.push(
-                variance.filter(|_| !is_negative).map(|variance| in_units(variance.max(0.0).sqrt())).transpose()?,
-            );
+            coefficients.push(if kept { in_units(solution.estimate(system, slot, None).0)? } else { 0.0 });
+            let variance = match &sandwich {
+                _ if !kept || df_resid == 0 || is_ridge => None,
+                Some(sandwich) => sandwich.variance(slot).or_else(|| {
+                    if sandwich.zero[slot] { &mut zero } else { &mut negative }.push(options.names.of(slot));
+                    None
+                }),
+                None => Some(rss.hi / df_resid as f64 * system.variances[slot]),
+            };
+            std_errors.push(variance.map(|variance| in_units(variance.max(0.0).sqrt())).transpose()?);
         }
 
         let mut warnings = inverse.caveats();
@@ -71,7 +71,7 @@ impl Fit {
         } else {
             LEAST_DIGITS
         };
-        let (digits, precision) = (tenths(solution.digits(system)), inverse.precision().name());
+        let (digits, precision) = (tenths(solution.digits(system, sandwich.as_ref())), inverse.precision().name());
         if digits < aim {
             warnings.push(Warning::FewDigits { digits, aim, precision });
         }
@@ -87,9 +87,11 @@ impl Fit {
                 (solution.rss_digits() < LEAST_DIGITS)
                     .then_some(Warning::FewResidualDigits { digits: tenths(solution.rss_digits()) }),
             );
-        } else if solution.within_input_rounding() {
+        } else if solution.within_input_rounding {
             warnings.push(Warning::ExactFit);
-        } else if std_error_digits < aim {
+        }
+        let has_std_errors = std_errors.iter().any(Option::is_some) && !solution.within_input_rounding;
+        if has_std_errors && std_error_digits < aim {
             warnings.push(Warning::FewStdErrorDigits { digits: std_error_digits, aim, precision });
         }
         if let Some(rows) = sandwich.as_ref().map(|found| found.full_leverage).filter(|&rows| rows > 0) {
@@ -99,13 +101,29 @@ impl Fit {
         {
             warnings.push(Warning::FewCovarianceDigits { digits });
         }
+        if !zero.is_empty() {
+            warnings.push(Warning::ZeroVariance { names: zero, precision });
+        }
         if !negative.is_empty() {
             warnings.push(Warning::NegativeVariance { names: negative });
         }
         let unused = options.pins.iter().filter(|pin| inverse.kernels().iter().all(|run| run.name != pin.name()));
         warnings.extend(unused.map(|pin| Warning::PinUnused { name: pin.name() }));
+        let std_error_digits = has_std_errors.then_some(std_error_digits);
         let (beta, sandwich) = (solution.beta, sandwich.map(Arc::new));
-        Ok(Self { inverse, beta, coefficients, std_errors, rss, tss, sandwich, centred, digits, warnings })
+        Ok(Self {
+            inverse,
+            beta,
+            coefficients,
+            std_errors,
+            rss,
+            tss,
+            sandwich,
+            centred,
+            digits,
+            std_error_digits,
+            warnings,
+        })
     }
 
     pub(super) fn system(&self) -> &System {
@@ -163,7 +181,10 @@ impl Fit {
 
     /// Whether there are standard errors, and so a covariance.
     pub(super) fn has_inference(&self) -> bool {
-        self.df_resid() > 0 && self.system().moments.penalties.is_empty()
+        let is_void = |found: &Arc<Sandwich>| self.system().kept().all(|slot| found.zero[slot]);
+        self.df_resid() > 0
+            && self.system().moments.penalties.is_empty()
+            && !self.sandwich.as_ref().is_some_and(is_void)
     }
 
     /// Whether the model has an intercept or its columns span a constant. If not, R² and F are uncentred.
@@ -196,6 +217,11 @@ impl Fit {
     /// its error measured against the larger of its size and its standard error.
     pub fn digits(&self) -> f64 {
         self.digits
+    }
+
+    /// The same for the worst standard error, against its own size. None if there are none, or the fit is exact.
+    pub fn std_error_digits(&self) -> Option<f64> {
+        self.std_error_digits
     }
 
     /// What to know before trusting the result.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::robust::Partial;
 use super::solution::Solution;
-use super::{Covariance, Fit, Inverse};
+use super::{Backend, Covariance, Fit, Inverse};
 use crate::error::check_count;
 use crate::kernel::fingerprint;
 use crate::matrix::{Design, Rows, Shape};
@@ -49,9 +49,16 @@ impl SecondPass {
         options.check(shape)?;
         Shape { resident: shape.resident, clusters: shape.clusters, ..known }.admits(shape)?;
         let mut backend = self.inverse.record.backend();
-        let more =
-            options.block_on(Partial::of(&mut backend, (system, &self.solution), options.covariance, &design))?;
-        self.partial.merge(&more, &system.moments)
+        let attempt = async |backend: &mut Backend<'_>| {
+            Partial::of(backend, (system, &self.solution), options.covariance, &design).await
+        };
+        let more = options.block_on(backend.or_on_cpu(attempt))?;
+        self.partial.merge(&more, &system.moments)?;
+        if let Some(failure) = backend.failure.take() {
+            drop(backend);
+            self.inverse.record.failure = Some(failure);
+        }
+        Ok(())
     }
 
     /// What [`merge_bytes`](Self::merge_bytes) takes.
@@ -80,10 +87,12 @@ impl SecondPass {
             system.moments.tally.rows as usize,
             self.partial.rows as usize,
         )?;
-        let mut backend = self.inverse.record.backend();
-        let sandwich =
-            options.block_on(self.partial.sandwich(&mut backend, (system, &self.solution), options.covariance))?;
-        Fit::new(self.inverse.clone(), self.solution.clone(), Some(sandwich))
+        self.inverse.record.run(async |backend| {
+            let sandwich = self.partial.sandwich(backend, (system, &self.solution), options.covariance).await?;
+            let mut inverse = self.inverse.clone();
+            inverse.record.failure = inverse.record.failure.or(backend.failure.clone());
+            Fit::new(inverse, self.solution.clone(), Some(sandwich))
+        })
     }
 }
 

@@ -1,7 +1,9 @@
 //! The coefficients and the residual sum of squares, each with its error, and their refinement.
 
-use super::backend::Backend;
+use super::Options;
+use super::backend::{Backend, Place};
 use super::input::Input;
+use super::robust::Sandwich;
 use super::system::{System, digits};
 use crate::Result;
 use crate::kernel::Number;
@@ -9,6 +11,9 @@ use crate::moments::{Arithmetic, Line, ONES, Rounding, Wide, X, Y, input_roundin
 
 /// Each pass gains about as many digits as B has, so more would not be converging.
 const MOST_PASSES: usize = 8;
+
+/// How many of its finest steps a row of an ordinary response is long, at most.
+const MOST_STEPS: f64 = 1e3;
 
 /// In the frame's units, by slot.
 #[derive(Clone, Debug)]
@@ -23,8 +28,10 @@ pub struct Solution {
     pub tss: Wide,
     /// The RSS that the rounding of the input alone would leave.
     input_rss: f64,
-    /// Whether the RSS is as good as it will get.
-    refined: bool,
+    /// The length of a column that has y's [finest step](super::resolution) in every row, once that has mattered.
+    fine_length: Option<f64>,
+    /// The residuals are no more than the rounding of the input, and so mean nothing.
+    pub within_input_rounding: bool,
     /// The residuals cannot be told from zero, and are taken to be.
     pub exact: bool,
 }
@@ -40,6 +47,7 @@ impl Solution {
         let errors: Vec<f64> = system.rows.iter().map(|row| row.error(size, moments.rounding)).collect();
         let penalty: Wide = pull(system, &beta).zip(&beta).map(|(pull, &beta)| pull * beta).sum();
         let is_saturated = moments.penalties.is_empty() && system.kept().count() as u64 >= moments.tally.rows;
+        let exact = moments.diagonal(Y) == 0.0 || is_saturated;
         Self {
             rss: system.swept.outline.diagonal[Y] - penalty,
             rss_error: size.error(size, moments.rounding) + ridge_error(system, &beta, &errors),
@@ -47,46 +55,83 @@ impl Solution {
             tss: moments.centred(Y),
             input_rss: input_rounding(moments.tally.y_stored).powi(2) * raw(Y)
                 + input_rounding(moments.tally.stored).powi(2) * from_x,
-            refined: false,
-            exact: moments.diagonal(Y) == 0.0 || is_saturated,
+            fine_length: None,
+            within_input_rounding: exact,
+            exact,
             beta,
         }
     }
 
-    /// Takes passes over the data until the coefficients and the RSS have `aim` digits or stop gaining.
+    /// Takes passes over the data in `number` until `is_enough`, or until they stop gaining.
     pub async fn refine(
         &mut self,
         backend: &mut Backend<'_>,
         input: &mut Input<'_>,
-        system: &System,
-        aim: f64,
+        (system, number): (&System, Number),
+        is_enough: impl Fn(&Self) -> bool,
     ) -> Result<()> {
-        if !input.can_replay() {
-            self.refined = true;
+        if self.exact || !input.can_replay() {
             // Extended sums are as fine as a pass in f64 would be.
             let is_finest = system.moments.rounding.lone < unit_roundoff(Number::F64).powf(1.5);
-            self.exact |= self.rss.hi <= self.rss_error && (is_finest || self.within_input_rounding());
-            return Ok(());
+            self.judge(backend, input, system, is_finest).await?;
         }
-        for _ in 0..MOST_PASSES {
-            if self.digits(system) >= aim && self.rss_digits() >= aim {
+        for _ in 0..if input.can_replay() { MOST_PASSES } else { 0 } {
+            if is_enough(self) {
                 break;
             }
             let before: f64 = self.errors.iter().sum();
-            self.correct(backend, input, system).await?;
+            let is_finest = self.correct(backend, input, system, number).await?;
+            self.judge(backend, input, system, is_finest).await?;
             if self.errors.iter().sum::<f64>() > 0.3 * before {
                 break;
             }
         }
+        if !self.exact && self.rss.hi <= 0.0 {
+            // All that is known is that it is no larger, and zero would claim a certainty.
+            self.rss = self.rss_error.into();
+        }
         Ok(())
     }
 
-    /// β += C·e, with e from a pass in the wide type.
-    async fn correct(&mut self, backend: &mut Backend<'_>, input: &mut Input<'_>, system: &System) -> Result<()> {
-        let (moments, number) = (&system.moments, system.moments.arithmetic.wide);
+    /// Decides whether the residuals are only rounding. `is_finest` says that no further pass would show more of them.
+    async fn judge(
+        &mut self,
+        backend: &mut Backend<'_>,
+        input: &Input<'_>,
+        system: &System,
+        is_finest: bool,
+    ) -> Result<()> {
+        let (moments, tally) = (&system.moments, system.moments.tally);
+        let most_rss = self.rss.hi.abs() + self.rss_error;
+        let may_be_zero = self.rss.hi <= self.rss_error && (is_finest || most_rss <= self.input_rss);
+        if !(self.exact || may_be_zero || most_rss <= self.input_rss) || moments.diagonal(Y) == 0.0 {
+            return Ok(());
+        }
+        if self.fine_length.is_none() {
+            let step = input.resolution(backend, moments).await? * tally.weight_scale.sqrt() * moments.frame.scales[Y];
+            self.fine_length = Some(step * (tally.rows as f64).sqrt());
+        }
+        let share = most_rss.sqrt() / self.fine_length.unwrap_or(0.0);
+        self.exact |= may_be_zero && share <= input_rounding(tally.stored.min(tally.y_stored)).sqrt();
+        self.within_input_rounding = self.exact || (most_rss <= self.input_rss && share <= 0.01);
+        Ok(())
+    }
+
+    /// β += C·e, with e from a pass in `number`. Returns whether only the pass's own rounding is left in the RSS.
+    async fn correct(
+        &mut self,
+        backend: &mut Backend<'_>,
+        input: &mut Input<'_>,
+        system: &System,
+        number: Number,
+    ) -> Result<bool> {
+        let moments = &system.moments;
         let start: Vec<Wide> = self.beta.iter().map(|&value| rounded(value, number)).collect();
         let line = Line { frame: &moments.frame, number, beta: &start, mean_y: rounded(system.mean_y(), number) };
-        let pass = input.residuals(backend, &line, moments).await?;
+        let pass = match number == moments.arithmetic.wide {
+            true => input.residuals(backend, &line, moments).await?,
+            false => input.residuals(&mut Backend::new(&Place::default(), &Options::default()), &line, moments).await?,
+        };
         let gradient: Vec<Wide> = pass.sums.iter().zip(pull(system, &start)).map(|(&sum, pull)| sum - pull).collect();
         let step = system.solve(backend, &gradient).await?;
         self.beta = start.iter().zip(&step).map(|(&start, &step)| start + step).collect();
@@ -98,8 +143,7 @@ impl Solution {
         let tss = squares - sum * sum / moments.mass();
         self.tss = if tss.hi > 8.0 * own * squares.hi { tss } else { Wide::ZERO };
 
-        // The length of the vector of errors made in the residuals themselves.
-        let blur = 2.0 * unit_roundoff(number) * system.norms(&with_response(&start)).euclidean;
+        let blur = self.blur(system, number);
         let (step, length) = (system.norms(&step), pass.sums[Y].hi.sqrt());
         let error = |slot: usize| {
             let row = system.rows[slot];
@@ -109,44 +153,58 @@ impl Solution {
         let from_step =
             step.error(step, moments.rounding) + own * length * length + ridge_error(system, &self.beta, &self.errors);
         self.rss_error = from_step + blur * (2.0 * self.rss.hi.max(0.0).sqrt() + blur);
-        self.refined = true;
-        self.exact |= self.rss.hi <= self.rss_error && (self.within_input_rounding() || from_step <= blur * blur);
-        Ok(())
-    }
-
-    /// Whether the residuals are no more than the rounding of the input, and so mean nothing.
-    pub fn within_input_rounding(&self) -> bool {
-        self.exact || (self.refined && self.rss.hi + self.rss_error <= self.input_rss)
+        Ok(from_step <= blur * blur)
     }
 
     /// Correct digits of σ, or all of them if it means nothing.
     pub fn rss_digits(&self) -> f64 {
-        if self.within_input_rounding() { 15.0 } else { digits(self.rss_error, 2.0 * self.rss.hi) }
+        if self.within_input_rounding { 15.0 } else { digits(self.rss_error, 2.0 * self.rss.hi) }
+    }
+
+    /// The least that σ can be.
+    pub fn least_sigma(&self, system: &System) -> f64 {
+        ((self.rss.hi - 2.0 * self.rss_error).max(0.0) / system.moments.tally.rows as f64).sqrt()
+    }
+
+    /// The length of the vector of errors that a pass in `number` makes in the residuals √w·e.
+    fn blur(&self, system: &System, number: Number) -> f64 {
+        2.0 * unit_roundoff(number) * system.norms(&with_response(&self.beta)).euclidean
+    }
+
+    /// The same with what the errors of the coefficients add, for a pass in the wide type.
+    pub fn drift(&self, system: &System) -> f64 {
+        let of_terms = system.kept().map(|slot| self.errors[slot] / system.variances[slot].sqrt());
+        of_terms.fold(self.blur(system, system.moments.arithmetic.wide), f64::max)
     }
 
     /// A coefficient of the unshifted model, and the size that its error is measured against.
-    pub fn estimate(&self, system: &System, slot: usize) -> (f64, f64) {
-        let moments = &system.moments;
+    /// That allows for its standard error, which is the classical one unless `robust` has a smaller variance.
+    pub fn estimate(&self, system: &System, slot: usize, robust: Option<f64>) -> (f64, f64) {
+        let (moments, error) = (&system.moments, self.errors[slot]);
         let value =
             if slot == ONES { system.unshifted(&self.beta) + moments.frame.centres[Y].into() } else { self.beta[slot] }
                 .hi;
-        if !self.exact {
-            let least_variance = (self.rss.hi - self.rss_error).max(0.0) / moments.tally.rows as f64;
-            return (value, value.abs().max((least_variance * system.variances[slot]).sqrt()));
+        if self.exact {
+            // An exact fit has no standard errors to measure a zero against. It gets the
+            // size at which its term alone would be as long as y, were no row of y huge.
+            let length = system.lengths[Y].min(MOST_STEPS * self.fine_length.unwrap_or(0.0));
+            let natural = length / system.lengths[slot];
+            return if value.abs() <= error && error <= 1e-9 * natural { (0.0, natural) } else { (value, value.abs()) };
         }
-        // An exact fit has no standard errors to measure a zero against. It gets
-        // the size at which its term alone would be as long as y.
-        let natural = system.lengths[Y] / system.lengths[slot];
-        if value.abs() <= self.errors[slot] && self.errors[slot] <= 1e-9 * natural {
-            (0.0, natural)
-        } else {
-            (value, value.abs())
-        }
+        let spread = match moments.penalties.is_empty() {
+            true => system.variances[slot].sqrt(),
+            // A ridge has none either. A zero is measured against how far the noise in y would move it.
+            false if value.abs() <= error => system.variances[slot].sqrt().min(system.rows[slot].euclidean),
+            false => 0.0,
+        };
+        let std_error = (self.least_sigma(system) * spread).min(robust.map_or(f64::INFINITY, f64::sqrt));
+        (value, value.abs().max(std_error))
     }
 
     /// Correct digits of the worst coefficient.
-    pub fn digits(&self, system: &System) -> f64 {
-        system.kept().map(|slot| digits(self.errors[slot], self.estimate(system, slot).1)).fold(15.0, f64::min)
+    pub fn digits(&self, system: &System, sandwich: Option<&Sandwich>) -> f64 {
+        let size = |slot: usize| self.estimate(system, slot, sandwich.and_then(|found| found.variance(slot))).1;
+        system.kept().map(|slot| digits(self.errors[slot], size(slot))).fold(15.0, f64::min)
     }
 }
 

@@ -10,7 +10,7 @@ pub(super) type Open<'a> = Box<dyn FnMut() -> Chunks<'a> + Send + 'a>;
 
 /// The rows for [`Engine::fit_rows`](crate::Engine::fit_rows): [`Rows`] turned `into()` one, or a stream of them.
 ///
-/// Only one chunk is held at a time. All must have the same columns and types, and all or none
+/// Only one chunk is held at a time, once there have been as many rows as columns. All must have the same columns and types, and all or none
 /// have weights. Chunks of a few megabytes or more are the fastest.
 pub struct Source<'a> {
     pub(super) origin: Origin<'a>,

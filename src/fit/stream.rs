@@ -1,5 +1,7 @@
 //! Passes over a source's chunks, each checked against the first.
 
+use std::collections::VecDeque;
+
 use futures_lite::future::yield_now;
 
 use super::Options;
@@ -12,8 +14,8 @@ pub struct Stream<'a> {
     open: Option<Open<'a>>,
     chunks: Chunks<'a>,
     intercept: bool,
-    /// The first chunk, which is read early for its shape.
-    waiting: Option<Design<'a>>,
+    /// The first chunks, which are read early for their shape and to see that there are enough rows.
+    waiting: VecDeque<Design<'a>>,
     shape: Option<Shape>,
     /// Rows so far in this pass, those of them with any weight, and both for the first whole pass.
     seen: u64,
@@ -28,7 +30,7 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     /// Also returns the shape of the first chunk that has any rows to use.
     pub async fn new(chunks: Chunks<'a>, open: Option<Open<'a>>, options: &Options) -> Result<(Self, Shape)> {
-        let (intercept, waiting, shape) = (options.intercept, None, None);
+        let (intercept, waiting, shape) = (options.intercept, VecDeque::new(), None);
         let mut stream = Self {
             open,
             chunks,
@@ -41,14 +43,19 @@ impl<'a> Stream<'a> {
             ended: false,
             weightless: 0,
         };
-        let first = stream.next().await?.ok_or(Error::NoRows { zero_weights: stream.weightless })?;
-        let shape = first.shape();
-        stream.waiting = Some(first);
+        let first = stream.read().await?.ok_or(Error::NoRows { zero_weights: stream.weightless })?;
+        let (shape, terms) = (first.shape(), options.least_rows(first.columns()));
+        stream.waiting.push_back(first);
+        // Fewer rows than columns take less memory than their sums would.
+        while stream.used < terms as u64 {
+            let more = stream.read().await?.ok_or(Error::TooFewRows { rows: stream.used, terms })?;
+            stream.waiting.push_back(more);
+        }
         Ok((stream, shape))
     }
 
     pub fn restart(&mut self) {
-        (self.waiting, self.ended) = (None, true);
+        (self.waiting, self.ended) = (VecDeque::new(), true);
     }
 
     pub fn can_replay(&self) -> bool {
@@ -57,9 +64,13 @@ impl<'a> Stream<'a> {
 
     /// The next chunk, or None at the end of a pass. The call after that starts another.
     pub async fn next(&mut self) -> Result<Option<Design<'a>>> {
-        if let Some(first) = self.waiting.take() {
-            return Ok(Some(first));
+        match self.waiting.pop_front() {
+            None => self.read().await,
+            early => Ok(early),
         }
+    }
+
+    async fn read(&mut self) -> Result<Option<Design<'a>>> {
         if std::mem::take(&mut self.ended) {
             self.chunks = self.open.as_mut().expect("only a source that can be replayed is read twice")();
             (self.seen, self.used, self.weightless) = (0, 0, 0);

@@ -67,6 +67,8 @@ pub struct Summary {
     pub lags: Option<u64>,
     pub precision: String,
     pub digits: f64,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub std_error_digits: Option<f64>,
     pub warnings: Vec<String>,
     /// Lines for under the table, to which the caller can add.
     pub notes: Vec<String>,
@@ -128,12 +130,20 @@ impl Fit {
             },
             precision: self.precision().name().to_owned(),
             digits: self.digits(),
+            std_error_digits: self.std_error_digits(),
             warnings: self.warnings().iter().map(ToString::to_string).collect(),
             notes: (self.sandwich.is_some() && f_test.is_none() && self.df_model() > 0 && self.rss.hi > 0.0)
                 .then(|| {
                     "F is undefined, because the slopes' covariance is singular or not positive definite".to_owned()
                 })
                 .into_iter()
+                .chain(
+                    self.inverse()
+                        .record
+                        .failure
+                        .as_ref()
+                        .map(|cause| format!("the CPU took over from the GPU, because {cause}")),
+                )
                 .collect(),
             device: self.device().clone(),
             kernels: self.kernels().iter().map(|run| run.name.to_owned()).collect(),

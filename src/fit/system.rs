@@ -35,7 +35,7 @@ pub struct System {
     pub swept: Sweep,
     /// The swept matrix, once something has needed all of one that was left on the device.
     fetched: OnceLock<Symmetric>,
-    /// √Mᵢᵢ.
+    /// √Mᵢᵢ, without a ridge.
     pub lengths: Vec<f64>,
     /// The same, scaled down as far as the column's values are distinct.
     tied_lengths: Vec<f64>,
@@ -46,16 +46,17 @@ pub struct System {
     pub rows: Vec<Norms>,
 }
 
-/// Correct digits, from an error and the size that it is measured against.
+/// Correct digits, from a likely error and the size that it is measured against. The error is doubled, to be safe,
+/// and the size may itself be too large by as much.
 pub fn digits(error: f64, size: f64) -> f64 {
-    let digits = if error == 0.0 { 15.0 } else { (size / error).log10() };
+    let digits = if error == 0.0 { 15.0 } else { (size / (2.0 * error) - 1.0).log10() };
     if digits.is_nan() { 0.0 } else { digits.clamp(0.0, 15.0) }
 }
 
 impl System {
     pub async fn new(backend: &mut Backend<'_>, moments: Moments, swept: Sweep) -> Result<Self> {
         let slots = 0..moments.slots();
-        let lengths: Vec<f64> = slots.clone().map(|slot| moments.diagonal(slot).sqrt()).collect();
+        let lengths: Vec<f64> = slots.clone().map(|slot| moments.length(slot)).collect();
         // Errors between two columns average out over their pairs of distinct values.
         let any_tied = moments.tally.weighted || moments.frame.ties.iter().any(|&ties| ties > 0.0);
         let ties = |slot: usize| if slot == ONES && any_tied { 1.0 } else { (2.0 * moments.frame.ties[slot]).min(1.0) };
@@ -159,13 +160,16 @@ impl System {
         [(slot, Wide::from(1.0))].into_iter().chain(shifts).collect()
     }
 
+    /// The likely relative error of the worst Bᵢᵢ.
+    pub fn inverse_error(&self) -> f64 {
+        let relative =
+            |slot: usize| self.rows[slot].error(self.rows[slot], self.moments.rounding) / self.variances[slot];
+        self.kept().map(relative).map(|error| if error >= 0.0 { error } else { f64::INFINITY }).fold(0.0, f64::max)
+    }
+
     /// Correct digits of the worst √Bᵢᵢ.
     pub fn digits(&self) -> f64 {
-        self.kept()
-            .map(|slot| {
-                digits(self.rows[slot].error(self.rows[slot], self.moments.rounding), 2.0 * self.variances[slot])
-            })
-            .fold(15.0, f64::min)
+        digits(self.inverse_error(), 2.0)
     }
 
     /// Whether a model without an intercept has columns that add up to a constant.

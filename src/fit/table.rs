@@ -107,6 +107,9 @@ impl fmt::Display for Summary {
             fixed(self.bic)
         )?;
         writeln!(f, "Correct digits: {digits:.1}, in {precision} precision on {}", self.device.name)?;
+        self.std_error_digits
+            .iter()
+            .try_for_each(|digits| writeln!(f, "Correct digits of the standard errors: {digits:.1}"))?;
         self.notes.iter().try_for_each(|note| writeln!(f, "{}", printable(note)))?;
         self.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {}", printable(warning)))
     }

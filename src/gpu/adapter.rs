@@ -1,26 +1,15 @@
 //! Finds adapters and opens a device on one.
 
-use std::sync::OnceLock;
-
-use wgpu::{Adapter, Backend, Backends, DeviceType, Features, Instance, InstanceDescriptor, InstanceFlags, Limits};
+use wgpu::{Adapter, Backend, Backends, DeviceType, Features, Limits};
 
 use super::Gpu;
-use crate::kernel::{COOPERATIVE, NVIDIA};
+use super::instance::INSTANCE;
+use crate::kernel::{COOPERATIVE, suits_matrix_units};
 use crate::{Error, Result};
 
 /// Every adapter, the best first. `WGPU_BACKEND` narrows the search.
 pub async fn adapters() -> Vec<Adapter> {
-    // Loading drivers is slow, and some do not survive being unloaded.
-    static INSTANCE: OnceLock<Instance> = OnceLock::new();
-    let instance = INSTANCE.get_or_init(|| {
-        let defaults = InstanceDescriptor {
-            backends: Backends::PRIMARY,
-            flags: InstanceFlags::empty(),
-            ..InstanceDescriptor::new_without_display_handle()
-        };
-        Instance::new(defaults.with_env())
-    });
-    let mut found = instance.enumerate_adapters(Backends::all()).await;
+    let mut found = INSTANCE.enumerate_adapters(Backends::all()).await;
     found.retain(|adapter| adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS));
     found.sort_by_key(|adapter| {
         let info = adapter.get_info();
@@ -45,10 +34,12 @@ pub async fn open(adapter: &Adapter, portable: bool) -> Result<Gpu> {
         let usable =
             Features::SHADER_F64 | Features::SHADER_INT64 | Features::TIMESTAMP_QUERY | Features::PIPELINE_CACHE;
         (descriptor.required_features, descriptor.required_limits) = (adapter.features() & usable, adapter.limits());
-        if adapter.get_info().vendor == NVIDIA && adapter.features().contains(COOPERATIVE) {
+        if adapter.features().contains(COOPERATIVE)
+            && suits_matrix_units(&adapter.get_info(), &adapter.cooperative_matrix_properties())
+        {
             descriptor.required_features |= COOPERATIVE;
             // SAFETY: wgpu does not yet check a matrix's shape or its loads' bounds. The one template that uses them
-            // has the shape that all these cards support, and loads within workgroup arrays at constant distances.
+            // has a shape that this adapter offers, and loads within workgroup arrays at constant distances.
             descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
         }
     }

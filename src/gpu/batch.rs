@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use wgpu::BufferUsages as Usage;
 
-use super::Gpu;
 use super::pipeline::Pipeline;
 use super::pool::{Region, Source};
+use super::receipts::{Receipts, SERIAL_BYTES, serial};
 use super::timing::Timer;
+use super::{Gpu, lock};
 use crate::Result;
 use crate::kernel::{Access, Interface, KernelRun, Resource, Variant};
 
@@ -19,7 +20,7 @@ const MOST_STEPS: usize = 2048;
 /// The workgroups of a dispatch.
 pub enum Grid {
     Direct([u32; 3]),
-    /// Three u32 that an earlier dispatch wrote.
+    /// Three u32 that an earlier dispatch wrote. The kernel must not read `num_workgroups`, which DirectX 12 then gives as 0.
     Indirect(Region),
 }
 
@@ -43,6 +44,19 @@ enum Step {
     Clear(Region),
 }
 
+impl Step {
+    /// The regions that it may read.
+    fn inputs(&self) -> impl Iterator<Item = &Region> {
+        let (bindings, other) = match self {
+            Self::Dispatch(Dispatch { bindings, grid: Grid::Indirect(counts), .. }) => (&bindings[..], Some(counts)),
+            Self::Dispatch(Dispatch { bindings, .. }) => (&bindings[..], None),
+            Self::Copy { from, .. } => (&[][..], Some(from)),
+            Self::Clear(_) => (&[][..], None),
+        };
+        bindings.iter().map(|(_, region)| region).chain(other)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Clock {
     Device,
@@ -58,6 +72,7 @@ pub struct Batch<'g> {
     pub heaviest: f64,
     clock: Option<Clock>,
     pub(super) timers: Vec<Timer>,
+    pub(super) receipts: Receipts,
     pub log: Vec<KernelRun>,
 }
 
@@ -98,6 +113,7 @@ impl<'g> Batch<'g> {
             heaviest: 0.0,
             clock: profile.then_some(clock),
             timers: Vec::new(),
+            receipts: Receipts::default(),
             log: Vec::new(),
         }
     }
@@ -109,6 +125,8 @@ impl<'g> Batch<'g> {
         grid: impl Into<Grid>,
     ) -> Result<()> {
         assert_eq!(variant.kernel, I::KERNEL, "{} was given another kernel's bindings", variant.name());
+        let grid = grid.into();
+        debug_assert!(matches!(grid, Grid::Direct(_)) || !variant.wgsl().contains("num_workgroups"), "{variant:?}");
         if self.steps.len() >= MOST_STEPS {
             self.submit().await?;
         }
@@ -127,7 +145,7 @@ impl<'g> Batch<'g> {
         });
         self.log[run].dispatches += 1;
         let pipeline = self.gpu.pipeline(variant, interface.switches()).await?;
-        let step = Step::Dispatch(Dispatch { pipeline, bindings, grid: grid.into(), run });
+        let step = Step::Dispatch(Dispatch { pipeline, bindings, grid, run });
         if self.clock != Some(Clock::Host) {
             self.steps.push(step);
             return Ok(());
@@ -164,27 +182,55 @@ impl<'g> Batch<'g> {
         self.steps.push(Step::Clear(region.clone()));
     }
 
-    /// Sends what has been collected, without waiting for it.
+    /// Sends what has been collected, without waiting for it. Only a later [`read`](Self::read) or
+    /// [`finish`](Self::finish) shows that it ran, so one must come before any result leaves the batch.
     pub async fn submit(&mut self) -> Result<()> {
-        let (gpu, steps) = (self.gpu, std::mem::take(&mut self.steps));
-        self.load = 0.0;
-        if steps.is_empty() {
+        if self.steps.is_empty() {
+            self.load = 0.0;
             return Ok(());
         }
+        self.sign().await?;
+        self.send().await
+    }
+
+    /// Adds the copies that put on the list of receipts this submission's serial number, and those of the writes that it reads.
+    pub(super) async fn sign(&mut self) -> Result<()> {
+        let own = serial();
+        let mut stamps = vec![(own, Region::constant(&own.to_ne_bytes()))];
+        for region in self.steps.iter().flat_map(Step::inputs) {
+            if let Source::Buffer(lease) = &region.source
+                && let Some((serial, offset)) = lease.stamp
+                && stamps.iter().all(|(known, _)| *known != serial)
+            {
+                stamps.push((serial, Region { source: region.source.clone(), offset, size: SERIAL_BYTES }));
+            }
+        }
+        self.receipts.begin();
+        for (serial, from) in stamps {
+            let to = self.receipts.expect(self.gpu, serial).await?;
+            self.steps.push(Step::Copy { from, to });
+        }
+        Ok(())
+    }
+
+    /// Submits steps that have been signed.
+    pub(super) async fn send(&mut self) -> Result<()> {
+        let (gpu, steps) = (self.gpu, std::mem::take(&mut self.steps));
+        self.load = 0.0;
         let mut constants = Constants::default();
         let mut runs = Vec::new();
         for step in &steps {
-            let Step::Dispatch(dispatch) = step else { continue };
-            runs.push(dispatch.run);
-            for (_, region) in &dispatch.bindings {
+            if let Step::Dispatch(dispatch) = step {
+                runs.push(dispatch.run);
+            }
+            for region in step.inputs() {
                 if let Source::Constant(constant) = &region.source {
                     constants.place(constant, gpu.facts.binding_alignment);
                 }
             }
         }
-        let arena = gpu
-            .lease(Usage::UNIFORM | Usage::STORAGE | Usage::COPY_DST, constants.bytes.len().max(4096) as u64)
-            .await?;
+        let usage = Usage::UNIFORM | Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+        let arena = gpu.lease(usage, constants.bytes.len().max(4096) as u64).await?;
         let timer = if self.clock == Some(Clock::Device) && !runs.is_empty() {
             Some(Timer::new(gpu, runs).await?)
         } else {
@@ -192,10 +238,12 @@ impl<'g> Batch<'g> {
         };
         let commands = gpu.checked(|| encode(gpu, &steps, &constants, &arena.buffer, timer.as_ref())).await?;
         gpu.checked(|| {
+            let _alone = lock(&gpu.submitting);
             gpu.queue.write_buffer(&arena.buffer, 0, &constants.bytes);
             gpu.queue.submit([commands])
         })
         .await?;
+        self.receipts.commit();
         self.timers.extend(timer);
         Ok(())
     }

@@ -26,7 +26,7 @@ pub fn default_folder() -> Option<PathBuf> {
 impl Cache {
     pub fn new(folder: PathBuf, device: &wgpu::Device) -> Self {
         let wgpu::AdapterInfo { name, vendor, device: model, driver, driver_info, backend, .. } = device.adapter_info();
-        let facts = crate::kernel::Facts::new(device.features(), &device.limits(), false, vendor);
+        let facts = crate::kernel::Facts::of(device);
         let identity = format!("{name} {vendor} {model} {driver} {driver_info} {backend} {facts:?} {SHADER_HASH}");
         Self { stem: folder.join(format!("{:016x}", fingerprint(identity.as_bytes()))) }
     }

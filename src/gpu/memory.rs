@@ -55,7 +55,7 @@ impl Gpu {
         lock(&self.pool.0).clear();
         lock(&self.staging).clear();
         // A device that has failed says so at its next use.
-        drop(self.device.poll(wgpu::PollType::wait_indefinitely()));
+        drop(self.poll(true));
     }
 
     /// A new buffer, of which so many bytes count against the budget.

@@ -3,10 +3,13 @@
 pub mod adapter;
 mod batch;
 mod cache;
+mod instance;
+mod loss;
 mod memory;
 mod pipeline;
 mod pool;
 mod readback;
+mod receipts;
 mod timing;
 mod upload;
 mod workers;
@@ -19,7 +22,7 @@ pub use workers::{Pending, Workers};
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -49,6 +52,13 @@ pub struct Gpu {
     staging: Mutex<Vec<upload::Slot>>,
     /// The number types that have been self-tested, and whether they passed.
     pub verdicts: Mutex<HashMap<Number, bool>>,
+    /// The same for the cooperative variants, by name.
+    pub variant_verdicts: Mutex<HashMap<&'static str, bool>>,
+    /// Held from writing a submission's constants until it is submitted. Otherwise another thread's submission could
+    /// carry them, and if the device dropped that one, this one's kernels would run on stale bounds.
+    submitting: Mutex<()>,
+    /// What we were doing when the device was lost, where that is known to be the cause.
+    cause_of_loss: OnceLock<String>,
 }
 
 /// Nothing behind these locks can be left half-changed, so a panic elsewhere does not matter.
@@ -85,12 +95,7 @@ impl Gpu {
             always_check: false,
             tuning: Mutex::new(tuning.unwrap_or_default().into()),
             cache,
-            facts: Facts::new(
-                device.features(),
-                &device.limits(),
-                info.device_type == wgpu::DeviceType::Cpu,
-                info.vendor,
-            ),
+            facts: Facts::of(&device),
             queue,
             device,
             info,
@@ -99,6 +104,9 @@ impl Gpu {
             pool: Default::default(),
             staging: Default::default(),
             verdicts: Default::default(),
+            variant_verdicts: Default::default(),
+            submitting: Default::default(),
+            cause_of_loss: Default::default(),
         }
     }
 
@@ -122,6 +130,9 @@ impl Gpu {
             .map(|filter| self.device.push_error_scope(filter));
         let value = calls();
         let (memory, validation, internal) = (memory.pop(), validation.pop(), internal.pop());
+        if let Some(loss) = self.loss() {
+            return Err(loss);
+        }
         if memory.await.is_some() {
             return Err(Error::OutOfMemory);
         }
@@ -136,9 +147,9 @@ impl Gpu {
         let start = Instant::now();
         let spin = if self.facts.software { Duration::ZERO } else { Duration::from_millis(20) };
         loop {
-            self.device.poll(wgpu::PollType::Poll).map_err(failure)?;
-            if let Some(result) = mapping.try_recv().map_err(failure)? {
-                return result.map_err(failure);
+            self.poll(false)?;
+            if let Some(result) = mapping.try_recv().map_err(|error| self.blame(error))? {
+                return result.map_err(|error| self.blame(error));
             }
             if start.elapsed() < spin {
                 thread::yield_now();

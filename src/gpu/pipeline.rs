@@ -6,9 +6,9 @@ use std::sync::{Mutex, OnceLock};
 
 use wgpu::BufferBindingType;
 
-use super::{Gpu, lock};
-use crate::Result;
+use super::{Gpu, failure, lock};
 use crate::kernel::{Access, Kernel, Switches, Variant};
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub struct Pipeline {
@@ -37,10 +37,29 @@ impl Gpu {
             return Ok(known.clone());
         }
         // Compiled outside the lock: two threads may repeat the work, but no other fit waits for it.
-        let pipeline = self.checked(|| compile(self, variant, &key.1)).await?;
+        let was_sound = !self.is_lost();
+        let pipeline = self.checked(|| compile(self, variant, &key.1)).await.map_err(|error| match error {
+            // On Vulkan, wgpu gives up the whole device when the driver refuses a pipeline.
+            _ if was_sound && self.is_lost() => {
+                self.cause_of_loss.get_or_init(|| format!("a failure to compile the pipeline {}", variant.name()));
+                self.blame(error)
+            }
+            Error::Device { message } if was_sound => {
+                failure(format!("it could not compile the pipeline {}: {message}", variant.name()))
+            }
+            error => error,
+        })?;
         lock(&self.pipelines.compiled).insert(key, pipeline.clone());
         self.pipelines.unsaved.store(true, Ordering::Relaxed);
         Ok(pipeline)
+    }
+
+    /// False if the variant is refused and the device can still run others.
+    pub async fn compiles(&self, variant: &'static Variant) -> Result<bool> {
+        match self.pipeline(variant, Vec::new()).await {
+            Err(Error::Device { .. }) if !self.is_lost() => Ok(false),
+            compiled => compiled.map(|_| true),
+        }
     }
 
     fn stored_pipelines(&self) -> Option<&wgpu::PipelineCache> {

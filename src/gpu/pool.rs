@@ -1,10 +1,12 @@
 //! Device buffers that are lent out and reused, and the regions that kernels bind.
 
+use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex};
 
 use wgpu::BufferUsages as Usage;
 
 use super::memory::Charge;
+use super::receipts::{SERIAL_BYTES, serial};
 use super::{Gpu, lock};
 use crate::{Error, Result};
 
@@ -27,6 +29,8 @@ pub struct Lease {
     charge: Option<Charge>,
     /// None while the buffer is in no state to be reused.
     pub(super) pool: Option<Arc<Pool>>,
+    /// If wgpu's queue fills it: the serial number that is written along with the contents, and its offset.
+    pub(super) stamp: Option<(u64, u64)>,
 }
 
 impl Drop for Lease {
@@ -64,7 +68,7 @@ impl Region {
     /// Part of a buffer that is not the pool's.
     pub fn of(buffer: &wgpu::Buffer, offset: u64, size: u64) -> Self {
         Self {
-            source: Source::Buffer(Arc::new(Lease { buffer: buffer.clone(), charge: None, pool: None })),
+            source: Source::Buffer(Arc::new(Lease { buffer: buffer.clone(), charge: None, pool: None, stamp: None })),
             offset,
             size,
         }
@@ -97,7 +101,7 @@ impl Gpu {
             Some(idle) => idle,
             None => self.allocate(usage, size, size).await?,
         };
-        Ok(Lease { buffer, charge: Some(charge), pool: Some(self.pool.clone()) })
+        Ok(Lease { buffer, charge: Some(charge), pool: Some(self.pool.clone()), stamp: None })
     }
 
     /// A new buffer of at least `bytes`, which the caller may keep. `what` names it if that is over `limit`.
@@ -125,10 +129,21 @@ impl Gpu {
 
     /// Storage that will hold `bytes` by the next submission.
     pub async fn storage(&self, what: &'static str, bytes: &[u8]) -> Result<Region> {
-        let region = self.scratch(what, bytes.len() as u64).await?;
-        if let Source::Buffer(lease) = &region.source {
-            self.checked(|| self.queue.write_buffer(&lease.buffer, 0, bytes)).await?;
+        let size = bytes.len() as u64;
+        let limit = self.facts.binding_bytes.min(self.device.limits().max_buffer_size - SERIAL_BYTES);
+        if size > limit {
+            return Err(Error::TooLarge { what, bytes: size, limit });
         }
-        Ok(region)
+        let (mut lease, serial) = (self.lease(SCRATCH, size + SERIAL_BYTES).await?, serial());
+        lease.stamp = Some((serial, size));
+        // Anyone's submission may carry this write. As one command, the number arrives only if the contents do.
+        let write = || {
+            let mut view = self.queue.write_buffer_with(&lease.buffer, 0, NonZeroU64::new(size + SERIAL_BYTES)?)?;
+            view.slice(..bytes.len()).copy_from_slice(bytes);
+            view.slice(bytes.len()..).copy_from_slice(&serial.to_ne_bytes());
+            Some(())
+        };
+        self.checked(write).await?.ok_or(Error::OutOfMemory)?;
+        Ok(Region { source: Source::Buffer(Arc::new(lease)), offset: 0, size })
     }
 }

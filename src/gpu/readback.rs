@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wgpu::BufferUsages as Usage;
 
 use super::pool::{Lease, Pool};
-use super::{Batch, Region, failure, map};
+use super::{Batch, Gpu, Mapping, Region, map};
 use crate::Result;
 
 /// A mapped copy of some regions.
@@ -46,14 +46,27 @@ impl Batch<'_> {
         Ok(readback)
     }
 
-    /// Submits what has been collected and waits for it.
+    /// Submits what has been collected, waits for it, and checks that the device ran every submission so far.
     pub async fn finish(&mut self) -> Result<()> {
-        let anything = self.gpu.scratch("a fence", 4).await?;
-        self.read(&[&anything]).await.map(drop)
+        self.read(&[]).await.map(drop)
     }
 
+    /// The receipts have a buffer of their own, since the regions may fill the largest that there is.
     async fn fetch(&mut self, regions: &[&Region]) -> Result<Readback> {
         let gpu = self.gpu;
+        let wanted = self.stage(regions).await?;
+        self.sign().await?;
+        let receipts = self.stage(&self.receipts.regions().iter().collect::<Vec<_>>()).await?;
+        self.send().await?;
+        let ask = |staged: &Staged| map(&staged.lease.buffer, wgpu::MapMode::Read);
+        let (first, second) = gpu.checked(|| (ask(&wanted), ask(&receipts))).await?;
+        let (wanted, receipts) = (wanted.open(gpu, first).await?, receipts.open(gpu, second).await?);
+        self.receipts.check(|page| receipts.part(page))?;
+        Ok(wanted)
+    }
+
+    /// Adds the copies of these regions to a buffer that the host can map.
+    async fn stage(&mut self, regions: &[&Region]) -> Result<Staged> {
         let mut parts = Vec::new();
         let mut end = 0usize;
         for region in regions {
@@ -61,15 +74,27 @@ impl Batch<'_> {
             end = start + region.size as usize;
             parts.push(start..end);
         }
-        let mut lease = gpu.lease(Usage::MAP_READ | Usage::COPY_DST, end as u64).await?;
-        // If the work is abandoned with the mapping under way, the buffer must not be lent again.
-        let pool = lease.pool.take();
+        let mut lease = self.gpu.lease(Usage::MAP_READ | Usage::COPY_DST, end.max(1) as u64).await?;
         for (region, part) in regions.iter().zip(&parts) {
             self.copy(region, &Region::of(&lease.buffer, part.start as u64, region.size));
         }
-        self.submit().await?;
-        gpu.mapped(gpu.checked(|| map(&lease.buffer, wgpu::MapMode::Read)).await?).await?;
-        let view = lease.buffer.get_mapped_range(..).map_err(failure)?;
+        Ok(Staged { pool: lease.pool.take(), lease, parts })
+    }
+}
+
+/// A readback that is not yet mapped.
+struct Staged {
+    lease: Lease,
+    parts: Vec<std::ops::Range<usize>>,
+    /// Kept from the lease: if the work is abandoned with the mapping under way, the buffer must not be lent again.
+    pool: Option<Arc<Pool>>,
+}
+
+impl Staged {
+    async fn open(self, gpu: &Gpu, mapping: Mapping) -> Result<Readback> {
+        let Self { lease, parts, pool } = self;
+        gpu.mapped(mapping).await?;
+        let view = lease.buffer.get_mapped_range(..).map_err(|error| gpu.blame(error))?;
         Ok(Readback { view: Some(view), parts, device: gpu.device.clone(), lease, pool })
     }
 }

@@ -6,7 +6,7 @@ use wgpu::{BufferUsages as Usage, WriteOnly};
 
 use super::memory::Charge;
 use super::pool::size_class;
-use super::{Batch, Gpu, Mapping, Region, failure, lock, map};
+use super::{Batch, Gpu, Mapping, Region, lock, map};
 use crate::Result;
 
 const SLOTS: usize = 3;
@@ -41,7 +41,7 @@ impl<'g> Ring<'g> {
         if let Some(mapping) = mapping {
             self.gpu.mapped(mapping).await?;
         }
-        fill(buffer.get_mapped_range_mut(..to.size).map_err(failure)?.slice(..));
+        fill(buffer.get_mapped_range_mut(..to.size).map_err(|error| self.gpu.blame(error))?.slice(..));
         self.gpu.checked(|| buffer.unmap()).await?;
         batch.copy(&Region::of(&buffer, 0, to.size), to);
         batch.submit().await?;

@@ -6,7 +6,7 @@ mod tuning;
 
 pub use axes::{MAX_COLUMNS, Number};
 pub(crate) use axes::{Tiling, fingerprint};
-pub(crate) use select::{COOPERATIVE, Facts, NVIDIA, Need, select};
+pub(crate) use select::{COOPERATIVE, Facts, Need, select, suits_matrix_units};
 pub(crate) use tuning::Tuning;
 
 use std::time::Duration;

@@ -6,7 +6,17 @@ use crate::{Error, Result};
 pub const COOPERATIVE: wgpu::Features =
     wgpu::Features::SHADER_F16.union(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 /// No specification says how matrix units round. Only this vendor's have been measured.
-pub const NVIDIA: u32 = 0x10de;
+const NVIDIA: u32 = 0x10de;
+
+/// Whether an adapter that offers these shapes has what templates/gram/cooperative.wgsl.tera is written for.
+pub fn suits_matrix_units(info: &wgpu::AdapterInfo, shapes: &[wgpu::CooperativeMatrixProperties]) -> bool {
+    use wgpu::CooperativeScalarType::{F16, F32};
+    let is_ours = |shape: &wgpu::CooperativeMatrixProperties| {
+        [shape.m_size, shape.n_size, shape.k_size] == [16; 3]
+            && (shape.ab_type, shape.cr_type, shape.saturating_accumulation) == (F16, F32, false)
+    };
+    info.vendor == NVIDIA && [info.subgroup_min_size, info.subgroup_max_size] == [32; 2] && shapes.iter().any(is_ours)
+}
 
 /// What a device allows, as far as kernels and plans care.
 #[derive(Clone, Debug)]
@@ -25,11 +35,19 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn new(features: wgpu::Features, limits: &wgpu::Limits, software: bool, vendor: u32) -> Self {
+    pub fn of(device: &wgpu::Device) -> Self {
+        // Only wgpu-core leads from a caller's device back to its adapter.
+        let shapes = device.as_core().map(|core| core.adapter().cooperative_matrix_properties()).unwrap_or_default();
+        let info = device.adapter_info();
+        let software = info.device_type == wgpu::DeviceType::Cpu;
+        Self::new(device.features(), &device.limits(), software, suits_matrix_units(&info, &shapes))
+    }
+
+    pub fn new(features: wgpu::Features, limits: &wgpu::Limits, software: bool, matrix_units: bool) -> Self {
         Self {
             f64: features.contains(wgpu::Features::SHADER_F64),
             int64: features.contains(wgpu::Features::SHADER_INT64),
-            cooperative: features.contains(COOPERATIVE) && vendor == NVIDIA,
+            cooperative: features.contains(COOPERATIVE) && matrix_units,
             workgroup_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
             workgroup_bytes: limits.max_compute_workgroup_storage_size,
             workgroups: limits.max_compute_workgroups_per_dimension,
@@ -52,7 +70,7 @@ impl Facts {
         if !self.has(variant.number) {
             Some(format!("the device has no {}", variant.number.name()))
         } else if variant.cooperative && !self.cooperative {
-            Some("it needs an NVIDIA card opened with f16 and cooperative matrices".to_owned())
+            Some("it needs an NVIDIA card opened with f16 and 16 × 16 cooperative matrices".to_owned())
         } else if variant.workgroup_size > self.workgroup_size {
             Some(format!("the device allows {} invocations in a workgroup", self.workgroup_size))
         } else if variant.workgroup_bytes > self.workgroup_bytes {

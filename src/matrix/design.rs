@@ -135,6 +135,11 @@ impl<'a> Design<'a> {
         self.weights.as_ref().map_or(self.rows() as f64, |weights| weights.total)
     }
 
+    /// The least weight that is not zero, unscaled.
+    pub fn least_weight(&self) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights.least)
+    }
+
     pub fn tally(&self) -> Tally {
         let all = self.rows() as u64;
         let (rows, weight_scale, log_weights) =

@@ -173,6 +173,13 @@ impl<'a> Matrix<'a> {
         Self { values: self.values.clone(), layout: self.layout.part(rows, 0..self.columns()), pattern }
     }
 
+    /// Every `spacing`-th row of a dense matrix.
+    pub(crate) fn every(&self, spacing: usize) -> Self {
+        let rows = self.rows().div_ceil(spacing);
+        let row_stride = if rows == 1 { 1 } else { self.layout.row_stride * spacing };
+        Self { layout: Layout { rows, row_stride, ..self.layout }, ..self.clone() }
+    }
+
     /// Some columns of a dense matrix.
     pub(crate) fn some_columns(&self, columns: std::ops::Range<usize>) -> Self {
         let mut layout = self.layout.part(0..self.rows(), columns);

@@ -20,6 +20,8 @@ pub struct Weighting<'a> {
     /// How many are not zero, and the sum of their logarithms before scaling.
     pub positive: u64,
     pub log_sum: f64,
+    /// The least that is not zero, before scaling.
+    pub least: f64,
 }
 
 impl<'a> Weighting<'a> {
@@ -27,30 +29,33 @@ impl<'a> Weighting<'a> {
         let view = values.host().expect("checked on entry");
         let pieces =
             || (0..values.rows().div_ceil(PIECE)).map(|index| index * PIECE..values.rows().min((index + 1) * PIECE));
-        let each = |scan: &(dyn Fn(Range<usize>) -> Result<[f64; 3]> + Sync)| -> Result<Vec<[f64; 3]>> {
+        let each = |scan: &(dyn Fn(Range<usize>) -> Result<[f64; 4]> + Sync)| -> Result<Vec<[f64; 4]>> {
             let found: Vec<_> = pieces().collect::<Vec<_>>().into_par_iter().map(scan).collect();
             found.into_iter().collect()
         };
         let checked = each(&|mut rows| {
-            rows.try_fold([0.0f64; 3], |[largest, positive, log_sum], row| match view.get(row, 0) {
-                weight if !weight.is_finite() => {
-                    Err(Error::NotFinite { row: first_row + row as u64, column: "the weight".to_owned() })
+            rows.try_fold([0.0, 0.0, 0.0, f64::MAX], |[largest, positive, log_sum, least], row| {
+                match view.get(row, 0) {
+                    weight if !weight.is_finite() => {
+                        Err(Error::NotFinite { row: first_row + row as u64, column: "the weight".to_owned() })
+                    }
+                    weight if weight < 0.0 => Err(Error::NegativeWeight { row: first_row + row as u64, weight }),
+                    0.0 => Ok([largest, positive, log_sum, least]),
+                    weight => Ok([weight.max(largest), positive + 1.0, log_sum + weight.ln(), weight.min(least)]),
                 }
-                weight if weight < 0.0 => Err(Error::NegativeWeight { row: first_row + row as u64, weight }),
-                0.0 => Ok([largest, positive, log_sum]),
-                weight => Ok([largest.max(weight), positive + 1.0, log_sum + weight.ln()]),
             })
         })?;
         let largest = checked.iter().map(|found| found[0]).fold(f64::MIN_POSITIVE, f64::max);
         let scale = f64::from_bits((2046 - (largest.to_bits() >> 52)).max(1) << 52);
-        let totals = each(&|rows| Ok([rows.map(|row| view.get(row, 0) * scale).sum(), 0.0, 0.0]))?;
-        let sum = |found: &[[f64; 3]], index: usize| found.iter().map(|found| found[index]).sum::<f64>();
+        let totals = each(&|rows| Ok([rows.map(|row| view.get(row, 0) * scale).sum(), 0.0, 0.0, 0.0]))?;
+        let sum = |found: &[[f64; 4]], index: usize| found.iter().map(|found| found[index]).sum::<f64>();
         Ok(Self {
             values: values.clone(),
             scale,
             total: sum(&totals, 0),
             positive: sum(&checked, 1) as u64,
             log_sum: sum(&checked, 2),
+            least: checked.iter().map(|found| found[3]).fold(f64::MAX, f64::min),
         })
     }
 

@@ -49,12 +49,26 @@ pub struct Moments {
     pub rounding: Rounding,
     /// By slot: what a ridge has added to the diagonal. Empty without one.
     pub penalties: Vec<f64>,
+    /// By slot: the diagonal before that.
+    pub unpenalised: Vec<f64>,
+    /// The finest step in √w·y in the data's units, if it has been looked for.
+    pub resolution: Option<f64>,
 }
 
 impl Moments {
     pub fn new(tally: Tally, frame: Frame, arithmetic: Arithmetic, rounding: Rounding, outline: Outline) -> Self {
         let Outline { diagonal: squares, rows: [totals, _] } = outline;
-        Self { squares, totals, frame, tally, arithmetic, rounding, penalties: Vec::new() }
+        Self {
+            squares,
+            totals,
+            frame,
+            tally,
+            arithmetic,
+            rounding,
+            penalties: Vec::new(),
+            unpenalised: Vec::new(),
+            resolution: None,
+        }
     }
 
     pub fn slots(&self) -> usize {
@@ -63,6 +77,11 @@ impl Moments {
 
     pub fn diagonal(&self, slot: usize) -> f64 {
         self.squares[slot].hi
+    }
+
+    /// The length of the column itself, whatever a ridge adds.
+    pub fn length(&self, slot: usize) -> f64 {
+        self.unpenalised.get(slot).copied().unwrap_or(self.diagonal(slot)).sqrt()
     }
 
     /// The sum of the scaled weights, which without weights is n.

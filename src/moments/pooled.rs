@@ -16,14 +16,16 @@ pub struct Pooled {
     pub chunks: u64,
     /// By slot: the chunks' sums of squares, each about its own centre. Their errors are relative to these.
     pub own_squares: Vec<f64>,
+    /// See [`Moments::resolution`].
+    pub resolution: Option<f64>,
 }
 
 impl Pooled {
     pub fn new(moments: Moments, mut sums: Symmetric) -> Self {
         sums.lo.resize(sums.hi.len(), 0.0);
         let own_squares = moments.squares.iter().map(|square| square.hi).collect();
-        let Moments { frame, tally, arithmetic, rounding, .. } = moments;
-        Self { sums, frame, tally, product: arithmetic.product, rounding, chunks: 1, own_squares }
+        let Moments { frame, tally, arithmetic, rounding, resolution, .. } = moments;
+        Self { sums, frame, tally, product: arithmetic.product, rounding, chunks: 1, own_squares, resolution }
     }
 
     /// Adds the rows of `other`, which must have the same columns. Both move to a frame that suits all the rows.
@@ -37,7 +39,14 @@ impl Pooled {
         }
         self.own_squares.iter_mut().zip(&other.own_squares).for_each(|(sum, more)| *sum += more);
         (self.frame, self.tally, self.chunks) = (frame, tally, self.chunks + other.chunks);
+        self.resolution = self.resolution.zip(other.resolution).map(|(ours, theirs)| ours.min(theirs));
         (self.product, self.rounding) = (self.product.min(other.product), self.rounding.max(other.rounding));
+        // A sum of squares that has cancelled to within its error, or below zero, must not pass for a small one.
+        for (slot, squares) in self.own_squares.iter().enumerate() {
+            if self.sums.get(slot, slot).hi < self.rounding.lone * squares {
+                self.sums.set(slot, slot, (self.rounding.lone * squares).into());
+            }
+        }
     }
 
     /// The moments of one slot as the response on some others.
@@ -49,12 +58,13 @@ impl Pooled {
             sums: Symmetric::from_fn(slots.len(), true, |i, j| self.sums.get(slots[i], slots[j])),
             frame: Frame { scales: pick(scales), centres: pick(centres), ties: pick(ties) },
             own_squares: pick(&self.own_squares),
+            resolution: self.resolution.filter(|_| response == Y),
             ..*self
         }
     }
 
-    /// Adds a ridge's λ to the diagonal of X's columns, and returns what that comes to in the frame.
-    pub fn penalise(&mut self, lambda: f64) -> Vec<f64> {
+    /// Adds a ridge's λ to the diagonal of X's columns, and returns what that comes to in the frame and the diagonal without it.
+    pub fn penalise(&mut self, lambda: f64) -> [Vec<f64>; 2] {
         // A column that is tiny beside λ is scaled by λ, whose share of the diagonal could otherwise overflow.
         let root = lambda.sqrt() * self.tally.weight_scale.sqrt();
         let most = unit_scale(root / 65536.0, self.tally.stored.max(self.tally.y_stored));
@@ -65,6 +75,7 @@ impl Pooled {
         self.rebase(&frame, self.tally.weight_scale);
         self.frame = frame;
         let mut penalties = vec![0.0; self.sums.order];
+        let unpenalised = (0..self.sums.order).map(|slot| self.sums.get(slot, slot).hi.max(0.0)).collect();
         for (slot, penalty) in penalties.iter_mut().enumerate().skip(X) {
             let (scale, squares) = (self.frame.scales[slot], self.sums.get(slot, slot));
             *penalty = lambda * scale * self.tally.weight_scale * scale;
@@ -74,7 +85,7 @@ impl Pooled {
                 self.own_squares[slot] += *penalty;
             }
         }
-        penalties
+        [penalties, unpenalised]
     }
 
     /// A value z becomes ratio · z + shift, where both are exact.
@@ -113,7 +124,8 @@ impl Pooled {
         let merging = Rounding::new(Arithmetic::uniform(Number::F64x2), 0, 4 * self.chunks as usize, 0);
         let sweeping = Rounding::new(Arithmetic::uniform(arithmetic.wide), 0, 1, slots);
         let rounding = self.rounding.times(growth).max(merging).max(sweeping);
-        Moments::new(self.tally, self.frame.clone(), arithmetic, rounding, Outline::of(&self.sums))
+        let moments = Moments::new(self.tally, self.frame.clone(), arithmetic, rounding, Outline::of(&self.sums));
+        Moments { resolution: self.resolution, ..moments }
     }
 }
 

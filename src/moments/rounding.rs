@@ -51,8 +51,15 @@ impl Rounding {
     /// wide type, and a sweep of `columns` pivots.
     pub fn new(arithmetic: Arithmetic, chain: usize, chunks: usize, columns: usize) -> Self {
         let wide = unit_roundoff(arithmetic.wide) * (2.0 + (columns as f64).sqrt() / 2.0 + (chunks as f64).sqrt());
-        let after = |share: f64| unit_roundoff(arithmetic.product) * (0.5 + chain as f64 / share) + wide;
-        Self { scattered: after(128.0), lone: after(24.0), tied: after(16.0) }
+        let after = |base: f64, share: f64| unit_roundoff(arithmetic.product) * (base + chain as f64 / share) + wide;
+        Self { scattered: after(1.0, 256.0), lone: after(1.0, 48.0), tied: after(2.0, 16.0) }
+    }
+
+    /// The same for sums over so many rows. The fewer chains those make, the less their errors average out.
+    pub fn of_rows(arithmetic: Arithmetic, (rows, chain): (usize, usize), chunks: usize, columns: usize) -> Self {
+        let Self { scattered, lone, tied } = Self::new(arithmetic, chain, chunks, columns);
+        let few = unit_roundoff(arithmetic.product) * chain as f64 / (rows as f64).sqrt();
+        Self { scattered: scattered + few, lone: lone + 3.0 * few, tied }
     }
 
     pub fn max(self, other: Self) -> Self {
@@ -79,7 +86,8 @@ impl Rounding {
     }
 
     /// A pivot below this share of its diagonal entry could be rounding error alone.
+    /// The first column always stays: however coarse its sum is, nothing before it can explain it.
     pub fn pivot(&self) -> f64 {
-        8.0 * self.tied
+        (8.0 * self.tied).min(0.25)
     }
 }

@@ -23,7 +23,7 @@ pub struct State {
 pub fn to_bytes(State { pooled, weightless }: &State, intercept: bool, names: &[String]) -> Vec<u8> {
     let mut out = Writer::new(MAGIC, VERSION);
     out.words(&[intercept.into(), *weightless, pooled.as_ref().map_or(0, |pooled| (pooled.sums.order - X) as u64)]);
-    if let Some(Pooled { sums, frame, tally, product, rounding, chunks, own_squares }) = pooled {
+    if let Some(Pooled { sums, frame, tally, product, rounding, chunks, own_squares, .. }) = pooled {
         let code = |number: Number| NUMBERS.iter().position(|&listed| listed == number).expect("all are listed") as u64;
         out.words(&[tally.rows, tally.zero_weights, *chunks, tally.weighted.into(), tally.sparse.into()]);
         out.words(&[tally.stored, tally.y_stored, *product].map(code));
@@ -34,6 +34,7 @@ pub fn to_bytes(State { pooled, weightless }: &State, intercept: bool, names: &[
     }
     out.words(&[names.len() as u64]);
     names.iter().for_each(|name| out.text(name));
+    pooled.iter().flat_map(|pooled| pooled.resolution).for_each(|resolution| out.floats(&[resolution.min(f64::MAX)]));
     out.finish()
 }
 
@@ -56,7 +57,8 @@ impl Reader<'_> {
         }
         let tally =
             Tally { rows, zero_weights, intercept, weighted, sparse, stored, y_stored, weight_scale, log_weights };
-        Ok(Pooled { sums, frame, tally, product, rounding: Rounding { scattered, lone, tied }, chunks, own_squares })
+        let rounding = Rounding { scattered, lone, tied };
+        Ok(Pooled { sums, frame, tally, product, rounding, chunks, own_squares, resolution: None })
     }
 }
 
@@ -64,11 +66,14 @@ impl Reader<'_> {
 pub fn from_bytes(bytes: &[u8]) -> Result<(State, bool, Vec<String>)> {
     let mut reader = Reader::new(bytes, "moments", MAGIC, VERSION)?;
     let (intercept, weightless) = (reader.word()? != 0, reader.word()?.min(1 << 60));
-    let pooled = match reader.word()? {
+    let mut pooled = match reader.word()? {
         0 => None,
         columns if columns <= MAX_COLUMNS as u64 => Some(reader.pooled(X + columns as usize, intercept)?),
         columns => return Err(reader.invalid(format!("they claim {columns} columns"))),
     };
     let names = (0..reader.word()?).map(|_| reader.text()).collect::<Result<_>>()?;
+    if let Some(pooled) = pooled.as_mut().filter(|_| reader.has_more()) {
+        pooled.resolution = Some(reader.floats(1)?[0].max(0.0));
+    }
     Ok((State { pooled, weightless }, intercept, names))
 }

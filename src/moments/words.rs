@@ -61,6 +61,11 @@ impl<'a> Reader<'a> {
         front.ok_or_else(|| self.invalid("they end too early"))
     }
 
+    /// Whether anything but the checksum is left.
+    pub fn has_more(&self) -> bool {
+        self.rest.len() > 8
+    }
+
     pub fn word(&mut self) -> Result<u64> {
         Ok(u64::from_le_bytes(self.bytes(8)?.try_into().expect("eight bytes")))
     }

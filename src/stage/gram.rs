@@ -112,11 +112,22 @@ impl Stages<'_> {
         arithmetic: Arithmetic,
         sweep: bool,
     ) -> Result<(Moments, Sums, Option<Sweep>)> {
+        let matrix_units = self.takes_matrix_units(design, arithmetic).await?;
+        self.sum(design, frame, arithmetic, sweep, matrix_units).await
+    }
+
+    /// The same, where `matrix_units` says whether a cooperative variant may run.
+    pub(super) async fn sum(
+        &mut self,
+        design: &Design<'_>,
+        frame: Option<&Frame>,
+        arithmetic: Arithmetic,
+        sweep: bool,
+        matrix_units: bool,
+    ) -> Result<(Moments, Sums, Option<Sweep>)> {
         let (gpu, columns, Arithmetic { product, wide }) = (self.gpu(), design.columns(), arithmetic);
         let mut feed = Feed::new(gpu, design, frame, product).await?;
-        // The matrix units take no weights. Behind an upload their speed gains nothing, and their rounding costs a pass.
         let weighted = design.weights.is_some();
-        let matrix_units = !weighted && design.host().is_none();
         let variant =
             self.select_for(Need { kernel: Kernel::Gram, input: feed.input, number: product, columns, matrix_units })?;
         let plan = Plan::new(variant, self, columns);
@@ -134,7 +145,7 @@ impl Stages<'_> {
         let per_row = self.share((4 * quads) as f64, product);
         let chunks = feed.chunks(plan.most_rows().min(self.most_rows(per_row)));
         let chain = chunks.iter().map(|rows| plan.chain(rows.len())).max().unwrap_or(0);
-        let rounding = Rounding::new(arithmetic, chain, chunks.len(), columns);
+        let rounding = Rounding::of_rows(arithmetic, (design.rows(), chain), chunks.len(), columns);
         let partials = gpu.scratch("XᵀX", (plan.groups(chunks[0].len()) * quads * product.quad_bytes()) as u64).await?;
         for rows in chunks {
             let groups = plan.groups(rows.len());

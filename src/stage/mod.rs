@@ -6,6 +6,7 @@ mod feed;
 mod gram;
 mod groups;
 mod invert;
+mod matrix_units;
 mod outline;
 mod pace;
 mod packed;
@@ -20,6 +21,8 @@ mod transfer;
 pub use gram::{Held, Sums};
 pub use groups::{GroupSweep, Lot, MOST_GROUP_COLUMNS, Member};
 pub use invert::Sweep;
+#[cfg(test)]
+pub use matrix_units::are_known_sums;
 pub use project::StoredProjection;
 #[cfg(test)]
 pub use self_test::within_bounds;
@@ -98,6 +101,11 @@ impl<'g> Stages<'g> {
     /// Workgroups of the variant for so many invocations.
     fn enough(&self, variant: &Variant, invocations: usize) -> [usize; 3] {
         self.folded(invocations.div_ceil(variant.workgroup_size() as usize))
+    }
+
+    /// Waits for the work so far, and checks that all of it ran.
+    pub async fn finish(&mut self) -> Result<()> {
+        self.batch.finish().await
     }
 
     /// Waits for the work so far, and reads these words.

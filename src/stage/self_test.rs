@@ -4,10 +4,10 @@
 
 use super::Stages;
 use super::packed;
+use crate::Result;
 use crate::gpu::{Region, lock};
 use crate::kernel::{Kernel, Number, self_test};
 use crate::moments::{Wide, rounded, unit_roundoff};
-use crate::{Error, Result};
 
 /// Results for each pair of operands.
 const CHECKS: usize = 6;
@@ -23,14 +23,15 @@ impl Stages<'_> {
             return Ok(known);
         }
         // Apart from this work's own log and pins.
-        let verdict = match Stages::new(gpu, Vec::new(), usize::MAX, false).run_self_test(number).await {
-            Ok(results) => within_bounds(number, &results),
-            // A driver that cannot compile the type does not have it, but that may be no lasting fact.
-            Err(Error::Device { .. }) if number != Number::F32 && Box::pin(self.passes(Number::F32)).await? => {
-                return Ok(false);
-            }
-            Err(error) => return Err(error),
-        };
+        let mut apart = Stages::plain(gpu);
+        // A driver that cannot compile the type does not have it, but that may be no lasting fact.
+        if number != Number::F32
+            && !gpu.compiles(apart.select(Kernel::SelfTest, number, number, 1)?).await?
+            && Box::pin(self.passes(Number::F32)).await?
+        {
+            return Ok(false);
+        }
+        let verdict = within_bounds(number, &apart.run_self_test(number).await?);
         lock(&gpu.verdicts).insert(number, verdict);
         Ok(verdict)
     }

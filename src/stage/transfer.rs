@@ -50,7 +50,8 @@ impl Stages<'_> {
         Ok(buffer)
     }
 
-    async fn send_values(
+    /// Nothing shows that they arrived until the next readback, or [`finish`](Self::finish).
+    pub async fn send_values(
         &mut self,
         count: usize,
         number: Number,
@@ -64,6 +65,7 @@ impl Stages<'_> {
     }
 
     /// A copy on the device of a matrix in host memory, in `number`. A dense one is packed, and a sparse one sorted.
+    /// It waits for the copy, since no later readback would show that a part was dropped.
     pub async fn upload(
         &mut self,
         matrix: &Matrix<'_>,
@@ -78,6 +80,7 @@ impl Stages<'_> {
                     if by_columns { view.get(at % rows, at / rows) } else { view.get(at / columns, at % columns) }
                 };
                 let values = self.send_values(rows.saturating_mul(columns), number, value).await?;
+                self.batch.finish().await?;
                 (if by_columns { Matrix::column_major } else { Matrix::row_major })(values, rows, columns)
             }
             Parts::Csc { .. } => Ok(Box::pin(self.upload(&matrix.transposed(), number, home)).await?.transposed()),
@@ -91,6 +94,7 @@ impl Stages<'_> {
                 let pointers = self.send(rows + 1, |row| lines.span(0..row).len() as u32).await?;
                 let indices = self.send(census.entries, |entry| lines.index(first + entry) as u32).await?;
                 let values = self.send_values(census.entries, number, |entry| lines.value(first + entry)).await?;
+                self.batch.finish().await?;
                 Ok(Matrix::csr_on_device((rows, columns), [pointers, indices], values, census, home))
             }
         }

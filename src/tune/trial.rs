@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use futures_lite::future::block_on;
 use rayon::prelude::*;
-use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use super::clock::Clock;
 use crate::kernel::Kernel;
+use crate::stage::Stages;
 use crate::{Device, Engine, Fit, Matrix, Number, Options, Precision, Result, Values, Variant};
 
 /// Uniform on [0, 2), from the index alone (SplitMix64's mixing).
@@ -56,17 +57,11 @@ impl<'e> Pool<'e> {
 }
 
 fn upload(engine: &Engine, values: &[f32], stored: Number) -> Result<Values<'static>> {
-    let gpu = engine.gpu()?;
-    let buffer = |contents: &[u8]| {
-        let descriptor =
-            BufferInitDescriptor { label: Some("olsgpu tuning"), contents, usage: wgpu::BufferUsages::STORAGE };
-        futures_lite::future::block_on(gpu.checked(|| gpu.device.create_buffer_init(&descriptor)))
-    };
-    if stored == Number::F32 {
-        return Ok(Values::f32_buffer(&buffer(bytemuck::cast_slice(values))?));
-    }
-    let wide: Vec<f64> = values.par_iter().map(|&value| value.into()).collect();
-    Ok(Values::f64_buffer(&buffer(bytemuck::cast_slice(&wide))?))
+    let mut stages = Stages::plain(engine.gpu()?);
+    block_on(async {
+        let sent = stages.send_values(values.len(), stored, |at| values[at].into()).await?;
+        stages.finish().await.map(|()| sent)
+    })
 }
 
 pub struct Trial<'e> {

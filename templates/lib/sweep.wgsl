@@ -35,8 +35,10 @@ fn pivot_floor(diagonal: Quad, slot: u32, relative: f32, count: f32, of_input: f
     return select(relative * size + count * of_input, 1e38, of_input < 0.0);
 }
 
+// Never for NaN, which is told by its bits: a compiler may assume that there is none to compare.
 fn is_pivot(remaining: Quad, least: f32) -> bool {
-    return f32(leading(remaining).x) > least;
+    let size = f32(leading(remaining).x);
+    return bitcast<u32>(size) < 0x7f800000u && size > least;
 }
 
 // Slots 1 to 3 are never pivots.

@@ -90,3 +90,20 @@ fn a_wide_design_agrees_between_the_engines() {
         assert!(fit.aliased().is_empty() && agreement(&fits[0].1, fit) >= 10.0, "{name}");
     }
 }
+
+/// In each triple, d = b − a is hidden by the rounding of a and b. Finding them must not take a sweep for each.
+#[test]
+fn hidden_dependences_take_a_few_sweeps_in_all() {
+    let sample = Sample::new(200, 60, false, 2, |_, row, random| {
+        for triple in row.chunks_mut(3) {
+            let (a, d) = (random.i64(9_000_000_000..11_000_000_000), random.i64(-20_000..20_000));
+            triple.copy_from_slice(&[a, a + d, d].map(|value| value as f64 / 1e4));
+        }
+        random.f64()
+    });
+    for (name, fit) in sample.fit_everywhere(&Options::default()) {
+        assert_eq!(fit.rank(), 41, "{name}");
+        let sweeps = fit.kernels().iter().filter(|run| run.name.starts_with("invert_whole"));
+        assert!(sweeps.map(|run| run.dispatches).sum::<u64>() <= 8, "{name}: {:?}", fit.kernels());
+    }
+}

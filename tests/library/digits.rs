@@ -1,4 +1,4 @@
-//! `digits` never overstates by more than one, and `auto` meets its aim or warns.
+//! `digits` never overstates, and `auto` meets its aim or warns.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::engines::{CPU, GPU, PORTABLE};
 use super::exact::{Exact, agreement};
 use super::sample::{Sample, normal};
-use super::study::Study;
+use super::study::{Study, check_claims};
 use crate::{Covariance, Engine, Fit, Options, Precision, Warning};
 
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ fn judge(problem: &Problem, runs: &[(&str, &Engine, Precision)]) {
             (!fit.aliased().is_empty()).then(|| Exact::of(&sample.without(&fit.aliased()), problem.intercept));
         let exact = reduced.as_ref().unwrap_or_else(|| &full_rank);
         let digits = exact.digits(&fit);
-        assert!(fit.digits() <= digits + 1.0, "{label}: claims {} digits and has {digits:.1}", fit.digits());
+        assert!(fit.digits() <= digits, "{label}: claims {} digits and has {digits:.1}", fit.digits());
 
         // A column may be left out without a caveat only near the input's own rounding.
         let resolved = if problem.as_f32 { 7.2 } else { 16.0 };
@@ -89,8 +89,7 @@ fn judge(problem: &Problem, runs: &[(&str, &Engine, Precision)]) {
         assert!(fit.digits() >= least || warns(&fit, |w| matches!(w, Warning::FewDigits { .. })), "{label}");
         let of_errors = exact.std_error_digits(&fit);
         assert!(
-            of_errors >= least - 1.0
-                || warns(&fit, |w| matches!(w, Warning::FewStdErrorDigits { .. } | Warning::ExactFit)),
+            of_errors >= least || warns(&fit, |w| matches!(w, Warning::FewStdErrorDigits { .. } | Warning::ExactFit)),
             "{label}: {of_errors:.1}"
         );
         if precision == Precision::Auto && name != "portable" && problem.condition <= 8.0 {
@@ -103,7 +102,7 @@ fn judge(problem: &Problem, runs: &[(&str, &Engine, Precision)]) {
     }
 }
 
-fn seeded(cases: u32) -> Config {
+pub fn seeded(cases: u32) -> Config {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |text| text.parse().unwrap());
     Config { cases, rng_seed: RngSeed::Fixed(20), failure_persistence: None, max_shrink_iters: 0, ..Config::default() }
 }
@@ -142,23 +141,15 @@ proptest! {
         let kind = [Classical, Hc0, Hc3, Cluster, Hac { lags: Some(7) }][choice];
         let study = Study::from(problem.sample()).clustered(usize::from(kind == Cluster));
         let study = if weighted { study.weighted() } else { study };
-        let want = study.textbook(problem.intercept, kind);
+        let want = std::cell::LazyCell::new(|| study.textbook(problem.intercept, kind));
         for (name, engine) in super::engines::all() {
             for precision in [Precision::Auto, Precision::Single, Precision::Double] {
                 let options = Options::default().intercept(problem.intercept).precision(precision).covariance(kind);
                 let source = if problem.seed % 2 == 0 { study.replayed(50) } else { study.whole(None).into() };
                 let fit = engine.fit_rows(source, &options).unwrap();
-                let least = if precision == Precision::Auto && !problem.as_f32 { 10.0 } else { 4.0 };
-                let claimed = fit.warnings().iter().find_map(|warning| match warning {
-                    Warning::FewStdErrorDigits { digits, .. } => Some(*digits),
-                    Warning::ExactFit | Warning::FullLeverage { .. } => Some(0.0),
-                    _ => None,
-                });
-                if fit.aliased().is_empty() {
-                    let (of_estimates, of_errors) = super::study::digits(&fit, &want);
-                    let label = format!("{name} in {precision:?}: {of_estimates:.1} and {of_errors:.1}\n{fit}");
-                    assert!(of_estimates >= fit.digits() - 1.0 && of_errors >= claimed.unwrap_or(least) - 1.0, "{label}");
-                }
+                let reduced = (!fit.aliased().is_empty())
+                    .then(|| study.without(&fit.aliased()).textbook(problem.intercept, kind));
+                check_claims(&fit, reduced.as_ref().unwrap_or_else(|| &want), &format!("{name} in {precision:?}"));
             }
         }
     }
@@ -197,7 +188,7 @@ fn single_is_honest_where_rounding_errors_repeat() {
             for (name, fit) in sample.fit_everywhere(&Options::default().precision(Precision::Single)) {
                 let digits = agreement(&reference, &fit);
                 println!("{kind}, k = {columns}, {name}: claims {} digits and has {digits:.1}", fit.digits());
-                assert!(fit.digits() <= digits + 1.0 && digits >= 3.0, "{kind}, k = {columns}, {name}");
+                assert!(fit.digits() <= digits && digits >= 3.0, "{kind}, k = {columns}, {name}");
             }
         }
     }

@@ -25,7 +25,7 @@ pub static CHECKED: LazyLock<Gpu> = LazyLock::new(|| {
     gpu
 });
 
-fn best_adapter() -> wgpu::Adapter {
+pub fn best_adapter() -> wgpu::Adapter {
     required(block_on(adapter::adapters()).into_iter().next().ok_or(Error::NoAdapter))
 }
 

@@ -118,14 +118,14 @@ impl Exact {
         )
     }
 
-    /// Asserts at least `least` digits throughout, and a claim that is at most one too many.
+    /// Asserts at least `least` digits throughout, and a claim that is not too high.
     pub fn check(&self, fit: &Fit, least: f64, label: &str) {
         let (digits, of_errors) = (self.digits(fit), self.std_error_digits(fit));
         assert!(
             digits >= least && of_errors >= least,
             "{label}: {digits:.1} digits, and {of_errors:.1} in the standard errors"
         );
-        assert!(fit.digits() <= digits + 1.0, "{label}: claims {} digits and has {digits:.1}", fit.digits());
+        assert!(fit.digits() <= digits, "{label}: claims {} digits and has {digits:.1}", fit.digits());
         if fit.has_constant() {
             assert!(
                 worst([(fit.r_squared().unwrap() - self.r_squared).abs()]) >= least,
@@ -147,6 +147,7 @@ pub fn worst(errors: impl IntoIterator<Item = f64>) -> f64 {
 
 /// Digits in which two fits agree.
 pub fn agreement(a: &Fit, b: &Fit) -> f64 {
+    assert_eq!((a.coefficients().len(), a.aliased()), (b.coefficients().len(), b.aliased()));
     let each = a.coefficients().iter().zip(b.coefficients()).zip(a.std_errors());
     worst(
         each.filter(|((a, b), _)| a != b)

@@ -72,6 +72,40 @@ fn a_device_destroyed_at_any_moment_of_a_fit_gives_no_wrong_answer() {
 }
 
 #[test]
+fn auto_names_the_loss_when_a_later_stage_is_given_rows_on_the_device() {
+    let (engine, sample) = (own_device(), Sample::easy(300, 3, false));
+    let ((x, y), resident) = (sample.laid_out(Order::Rows, None), sample.laid_out(Order::Rows, Some(&engine)));
+    let fit = sample.fit_at(&Place { gpu: Some(engine.gpu().unwrap().clone()), may_leave: true });
+    let before = fit.residuals(&x, &y).unwrap();
+    engine.wgpu().unwrap().0.destroy();
+    let after = fit.residuals(&x, &y).unwrap();
+    assert!(!before.kernels.is_empty() && after.kernels.is_empty());
+    assert!((0..300).all(|row| (before.residuals[row] - after.residuals[row]).abs() < 1e-10));
+    assert!(matches!(fit.residuals(&resident.0, &resident.1), Err(Error::Device { .. })));
+}
+
+/// As when the caller's own submission carries our queued write, and the device drops it.
+#[test]
+fn a_queued_write_that_never_arrived_is_noticed() {
+    let gpu = crate::gpu::Gpu::new(DEVICE.device.clone(), DEVICE.queue.clone());
+    block_on(async {
+        let (written, mut batch) =
+            (gpu.storage("a test", &[7; 64]).await.unwrap(), crate::gpu::Batch::new(&gpu, false));
+        assert_eq!(batch.read(&[&written]).await.unwrap().part(0), [7; 64]);
+        let mut other = crate::gpu::Batch::new(&gpu, false);
+        other.clear(&written.part(0, 72));
+        other.finish().await.unwrap();
+        assert!(matches!(batch.read(&[&written]).await, Err(Error::Device { .. })));
+    });
+}
+
+#[test]
+fn more_submissions_than_a_page_of_receipts_are_checked_at_one_readback() {
+    let sample = Sample::easy(1200, 2, false);
+    Exact::of(&sample, true).check(&sample.fit(&GPU, &double().chunk_rows(4)), 11.0, "300 chunks");
+}
+
+#[test]
 fn a_validation_error_comes_back_and_never_reaches_the_callers_handlers() {
     let (engine, sample, heard) = (own_device(), Sample::easy(50, 1, true), Arc::new(AtomicUsize::new(0)));
     let (device, counter) = (engine.wgpu().unwrap().0, heard.clone());

@@ -8,6 +8,8 @@ mod exact;
 mod faults;
 mod formats;
 mod framing;
+mod hostile;
+mod huge_rows;
 mod inference;
 mod inputs;
 mod many;

@@ -11,7 +11,7 @@ fn dispatches(fit: &Fit, prefix: &str) -> u64 {
 
 #[test]
 fn a_well_conditioned_problem_takes_one_pass_in_the_cheapest_arithmetic() {
-    for (rows, columns) in [(700_000, 4), (100_000, 16), (20_000, 64)] {
+    for (rows, columns) in [(700_000, 4), (100_000, 16), (20_000, 40)] {
         for (as_f32, precision, aim) in [(true, Precision::Single, 4.0), (false, Precision::Double, 10.0)] {
             for (name, fit) in Sample::easy(rows, columns, as_f32).fit_everywhere(&Options::default()) {
                 assert_eq!((fit.precision(), fit.warnings()), (precision, &[][..]), "{name}, k = {columns}");

@@ -52,3 +52,17 @@ fn products_with_short_and_long_rows() {
         }
     }
 }
+
+/// The fit is so close that two f32 leave few digits of its residuals.
+#[test]
+fn portable_keeps_the_digits_of_a_quadratic_in_large_integers() {
+    for seed in 0..40 {
+        let sample = Sample::new(7, 2, false, seed, |_, row, random| {
+            let x = f64::from(random.i32(46_000..71_000));
+            row.copy_from_slice(&[x, x * x]);
+            3.0 + 2.0 * x + 0.5 * x * x + f64::from(random.i32(-3..4))
+        });
+        let (fit, exact) = (sample.fit(&PORTABLE, &Options::default()), Exact::of(&sample, true));
+        assert!(exact.digits(&fit) >= 8.7_f64.max(fit.digits()), "seed {seed}: {:.1}\n{fit}", exact.digits(&fit));
+    }
+}

@@ -39,7 +39,9 @@ fn every_covariance_in_memory_on_the_device_and_in_chunks() {
                     (fit.n_obs(), fit.summary(0.9).unwrap().n_dropped),
                     if weighted { (268, 33) } else { (301, 0) }
                 );
-                assert_eq!(fit.warnings(), [], "{name}, {label}");
+                // Two f32 can only just show 10 digits here.
+                let is_near = |warning: &Warning| matches!(warning, Warning::FewStdErrorDigits { digits: 9.0.., .. });
+                assert!(fit.warnings().iter().all(|warning| name == "portable" && is_near(warning)), "{name}, {label}");
                 check(
                     &engine.fit_rows(study.replayed(64), &options).unwrap(),
                     &want,
@@ -237,6 +239,26 @@ fn tiny_weights_give_the_right_answer_a_warning_or_an_error() {
                     }
                 }
             }
+        }
+    }
+}
+
+/// Within each of two clusters the residuals sum to zero, and the only regressor is the cluster.
+#[test]
+fn a_variance_that_is_zero_by_construction_gives_no_standard_error() {
+    let sample = Sample::new(90, 1, false, 8, |index, row, random| {
+        row[0] = (index % 2) as f64;
+        3.0 + row[0] + normal(random)
+    });
+    let study = Study { clusters: vec![(0..90).map(|row| row % 2).collect()], ..sample.into() };
+    for (name, engine) in all() {
+        for precision in [Precision::Auto, Precision::Single, Precision::Double] {
+            let options = Options::default().covariance(Covariance::Cluster).precision(precision);
+            let fit = engine.fit_rows(study.whole(None), &options).unwrap();
+            let says_why =
+                |warning: &Warning| matches!(warning, Warning::ZeroVariance { names, .. } if names.len() == 2);
+            assert!(fit.std_errors() == [None; 2] && fit.warnings().iter().any(says_why), "{name}\n{fit}");
+            assert!(fit.f_test().is_none() && fit.terms().iter().all(|term| term.p_value.is_none()), "{name}\n{fit}");
         }
     }
 }

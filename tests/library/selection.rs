@@ -5,7 +5,7 @@ use std::fmt::Write;
 use wgpu::{Features, Limits};
 
 use crate::engine::Work;
-use crate::kernel::{COOPERATIVE, Facts, Kernel, NVIDIA, Need, Tuning, select};
+use crate::kernel::{COOPERATIVE, Facts, Kernel, Need, Tuning, select, suits_matrix_units};
 use crate::matrix::Shape;
 use crate::{MAX_COLUMNS, Number, Variant};
 
@@ -16,7 +16,7 @@ fn facts(features: Features, invocations: u32, kibibytes: u32) -> Facts {
         max_compute_workgroup_storage_size: kibibytes << 10,
         ..Limits::default()
     };
-    Facts::new(features, &limits, false, NVIDIA)
+    Facts::new(features, &limits, false, true)
 }
 
 /// Each kernel with each pair of types that it is built for.
@@ -69,7 +69,7 @@ fn snapshots_of_the_choices() {
 #[test]
 fn every_kernel_runs_for_every_k_within_the_default_limits() {
     for features in [Features::empty(), Features::SHADER_F64 | Features::SHADER_INT64] {
-        let facts = Facts::new(features, &Limits::default(), false, 0);
+        let facts = Facts::new(features, &Limits::default(), false, false);
         // Past the one-step inverse's buckets, the blocked kernels take over.
         for (kernel, input, number) in needs().into_iter().filter(|need| facts.has(need.2) && need.0 != Kernel::Invert)
         {
@@ -85,6 +85,33 @@ fn every_kernel_runs_for_every_k_within_the_default_limits() {
     for kernel in needs().into_iter().map(|need| need.0) {
         assert!(needs().iter().any(|need| need.0 == kernel && !need.2.uses_f64()), "{kernel:?} always needs f64");
     }
+}
+
+#[test]
+fn matrix_units_need_the_vendor_the_shape_and_the_subgroup() {
+    use wgpu::CooperativeMatrixProperties as Offer;
+    use wgpu::CooperativeScalarType::{F16, F32};
+    let card = |vendor, subgroup_min_size, subgroup_max_size| wgpu::AdapterInfo {
+        vendor,
+        subgroup_min_size,
+        subgroup_max_size,
+        ..super::engines::DEVICE.info.clone()
+    };
+    let ours = Offer { m_size: 16, n_size: 16, k_size: 16, ab_type: F16, cr_type: F32, saturating_accumulation: false };
+    let others = [
+        Offer { m_size: 8, ..ours },
+        Offer { n_size: 8, ..ours },
+        Offer { k_size: 8, ..ours },
+        Offer { ab_type: F32, ..ours },
+        Offer { cr_type: F16, ..ours },
+        Offer { saturating_accumulation: true, ..ours },
+    ];
+    assert!(suits_matrix_units(&card(0x10de, 32, 32), &[&others[..], &[ours]].concat()));
+    assert!(!suits_matrix_units(&card(0x10de, 32, 32), &others));
+    for unsuited in [card(0x1002, 32, 32), card(0x10de, 32, 64), card(0x10de, 16, 32)] {
+        assert!(!suits_matrix_units(&unsuited, &[ours]));
+    }
+    assert!(!Facts::new(COOPERATIVE, &Limits::default(), false, false).cooperative);
 }
 
 #[test]

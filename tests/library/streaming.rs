@@ -183,3 +183,16 @@ fn a_source_that_fails_or_changes_is_reported() {
         Error::NotFinite { row: 77, column: "y".to_owned() }
     );
 }
+
+#[test]
+fn too_few_rows_are_refused_before_anything_is_summed() {
+    let engine = super::engines::with_limits(wgpu::Limits::default());
+    // Any sum on the device would end in `OutOfMemory`.
+    engine.set_memory_budget(0);
+    let study = Study::from(Sample::easy(30, 50, false));
+    let once = Source::once(study.chunks(7).into_iter().map(Ok::<_, Error>));
+    for source in [study.replayed(7), once] {
+        let refusal = engine.fit_rows(source, &Options::default()).unwrap_err();
+        assert_eq!(refusal, Error::TooFewRows { rows: 30, terms: 51 });
+    }
+}

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::exact::worst;
 use super::sample::{Order, Sample, normal};
 use super::textbook::Textbook;
-use crate::{Covariance, Engine, Fit, Matrix, Rows, Source};
+use crate::{Covariance, Engine, Fit, Matrix, Rows, Source, Warning};
 
 #[derive(Clone)]
 pub struct Study {
@@ -48,6 +48,11 @@ impl Study {
         let rows = 0..self.sample.rows() as u64;
         let both = [rows.clone().map(|row| u64::MAX - row / 23).collect(), rows.map(|row| row * 7 % 13).collect()];
         Self { clusters: both[..dimensions].to_vec(), ..self }
+    }
+
+    /// The same without these columns.
+    pub fn without(&self, left_out: &[usize]) -> Self {
+        Self { sample: self.sample.without(left_out), ..self.clone() }
     }
 
     pub fn part(&self, rows: Range<usize>, order: Order, on: Option<&Engine>) -> Rows<'static> {
@@ -98,5 +103,26 @@ pub fn check(fit: &Fit, want: &Textbook, least: f64, label: &str) {
     others.extend(fit.has_constant().then(|| (fit.r_squared().unwrap() - want.r_squared).abs()));
     let found = [of_estimates, of_errors, worst(others)];
     assert!(found.iter().all(|&digits| digits >= least), "{label}: {found:?}\n{fit}");
-    assert!(fit.digits() <= of_estimates + 1.0, "{label}: claims {} digits and has {of_estimates:.1}", fit.digits());
+    assert!(fit.digits() <= of_estimates, "{label}: claims {} digits and has {of_estimates:.1}", fit.digits());
+}
+
+/// Asserts that the terms have the digits that are claimed for them, and that a claim under 4 comes with a warning.
+pub fn check_claims(fit: &Fit, want: &Textbook, label: &str) {
+    let terms = fit.terms();
+    assert_eq!(terms.len(), want.coefficients.len(), "{label}");
+    let each = || terms.iter().zip(want.coefficients.iter().zip(&want.std_errors));
+    let warns = |kind: fn(&Warning) -> bool| fit.warnings().iter().any(kind);
+    let is_exact = warns(|warning| matches!(warning, Warning::ExactFit | Warning::ConstantResponse));
+    let of_estimates = worst(each().map(|(term, (want, std_error))| match term.estimate {
+        0.0 if is_exact && want.abs() < 1e-9 => 0.0,
+        got => (got - want).abs() / want.abs().max(*std_error),
+    }));
+    assert!(fit.digits() <= of_estimates, "{label}: it has {of_estimates:.2} digits\n{fit}");
+    assert!(fit.digits() >= 4.0 || warns(|warning| matches!(warning, Warning::FewDigits { .. })), "{label}\n{fit}");
+    // A row that was taken to have a leverage of 1 is left out, and the warning says so.
+    if let Some(claimed) = fit.std_error_digits().filter(|_| !warns(|w| matches!(w, Warning::FullLeverage { .. }))) {
+        let of_errors = worst(each().filter_map(|(term, (_, want))| Some((term.std_error? / want - 1.0).abs())));
+        assert!(claimed <= of_errors, "{label}: its standard errors have {of_errors:.2} digits\n{fit}");
+        assert!(claimed >= 4.0 || warns(|w| matches!(w, Warning::FewStdErrorDigits { .. })), "{label}\n{fit}");
+    }
 }

@@ -2,6 +2,7 @@
 
 #[path = "../../codegen/mod.rs"]
 mod codegen;
+mod portability;
 
 use std::fmt::Write;
 use std::path::Path;

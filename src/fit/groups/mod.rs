@@ -9,7 +9,7 @@ mod together;
 pub use table::GroupTable;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use futures_lite::future::yield_now;
 use rayon::prelude::*;
@@ -69,6 +69,8 @@ struct Job<'j, 'a> {
     all: Design<'a>,
     shape: Shape,
     place: Place,
+    /// The GPU's failure, once the CPU has taken over the groups that are left.
+    failure: OnceLock<Error>,
 }
 
 impl<'j, 'a> Job<'j, 'a> {
@@ -87,7 +89,7 @@ impl<'j, 'a> Job<'j, 'a> {
             all = Design::new(&stages.download(&all.x).await?, &stages.download(&all.y).await?, options.intercept)?;
         }
         let (rows, shape) = (rows.with(&all.x, &all.y), Shape { resident: all.x.is_resident(), ..shape });
-        Ok(Self { router, groups, options, rows, all, shape, place })
+        Ok(Self { router, groups, options, rows, all, shape, place, failure: OnceLock::new() })
     }
 
     fn count(&self) -> usize {
@@ -165,7 +167,14 @@ impl<'j, 'a> Job<'j, 'a> {
             };
             // The widest arithmetic is free for one small group, and not for thousands.
             input.shape.rows = self.shape.rows;
-            super::fit(&mut Backend::new(place, &options), &mut input, &options).await
+            let mut backend = Backend::new(place, &options);
+            backend.failure = backend.failure.take().or(self.failure.get().cloned());
+            let fit = super::fit(&mut backend, &mut input, &options).await;
+            // A lack of memory may concern only this group.
+            if let Some(failure @ Error::Device { .. }) = &backend.failure {
+                self.failure.get_or_init(|| failure.clone());
+            }
+            fit
         };
         fit.await.map_err(|error| self.groups.located(group, error))
     }
@@ -173,7 +182,10 @@ impl<'j, 'a> Job<'j, 'a> {
     /// An ordinary fit for each of these groups, in any order.
     async fn one_by_one(&self, groups: Vec<usize>) -> Result<Vec<(usize, Result<Fit>)>> {
         let size = |group: usize| self.groups.span(group).len();
-        let place = |group: usize| self.router.place(Shape { rows: size(group) as u64, ..self.shape }, self.options);
+        let place = |group: usize| match self.failure.get() {
+            None => self.router.place(Shape { rows: size(group) as u64, ..self.shape }, self.options),
+            Some(_) => Place::default(),
+        };
         let (small, large): (Vec<usize>, Vec<usize>) =
             groups.into_iter().partition(|&group| size(group) * self.terms() < LARGE && place(group).gpu.is_none());
         let mut fits = Vec::new();
@@ -195,22 +207,26 @@ impl<'j, 'a> Job<'j, 'a> {
 
     async fn fits(&self) -> Result<Vec<Result<Fit>>> {
         let mut fits: Vec<Option<Result<Fit>>> = (0..self.count()).map(|_| None).collect();
-        let mut aside = BTreeSet::new();
-        let attempt = async |backend: &mut Backend<'_>, lots: Vec<Vec<Member>>, arithmetic, standard| {
+        let mut attempt = async |backend: &mut Backend<'_>, lots: Vec<Vec<Member>>, arithmetic, standard| {
             let mut short = Vec::new();
             for members in lots {
                 for (group, outcome) in self.together(backend, members, arithmetic, standard).await? {
                     match outcome {
                         together::Outcome::Done(fit) => fits[group] = Some(fit.map(|fit| *fit)),
                         together::Outcome::Short => short.push(group),
-                        together::Outcome::Unsuited => drop(aside.insert(group)),
+                        together::Outcome::Unsuited => {}
                     }
                 }
             }
             Ok(short)
         };
-        let left = self.in_rounds(&mut Backend::new(&self.place, self.options), attempt).await?;
-        self.one_by_one(aside.into_iter().chain(left).collect())
+        // On the CPU there are no rounds.
+        let mut backend = Backend::new(&self.place, self.options);
+        backend.or_on_cpu(async |backend| self.in_rounds(backend, &mut attempt).await).await?;
+        if let Some(failure) = backend.failure.take() {
+            self.failure.get_or_init(|| failure);
+        }
+        self.one_by_one((0..self.count()).filter(|&group| fits[group].is_none()).collect())
             .await?
             .into_iter()
             .for_each(|(group, fit)| fits[group] = Some(fit));

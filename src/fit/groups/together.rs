@@ -8,10 +8,10 @@ use super::Job;
 use crate::Result;
 use crate::fit::backend::Summed;
 use crate::fit::policy::Standard;
-use crate::fit::{Backend, Fit, Input, Inverse, Place, Record, enough_rows, policy, rank};
+use crate::fit::{Backend, Fit, Input, Inverse, Place, Record, enough_rows, policy, rank, resolution};
 use crate::matrix::{Design, Matrix, Rows};
 use crate::moments::{Arithmetic, Frame, Moments, Outline, X, Y, probe};
-use crate::stage::{GroupSweep, Held, Lot, Member};
+use crate::stage::{GroupSweep, Held, Lot, Member, Sweep};
 
 pub enum Outcome {
     Done(Result<Box<Fit>>),
@@ -94,18 +94,24 @@ impl<'a> Job<'_, 'a> {
         let (design, members) = self.joined(&parts, !arithmetic.product.uses_f64())?;
         let frames: Option<Vec<Frame>> = parts.iter().map(|part| part.frame.clone()).collect();
         let lot = Lot { design: &design, members: &members, stored: self.shape.stored, frames: frames.as_deref() };
-        let solve = |index: usize, GroupSweep { frame, rounding, sums, swept }: GroupSweep| {
-            let moments = Moments::new(parts[index].design.tally(), frame, arithmetic, rounding, Outline::of(&sums));
+        let solve = |index: usize, GroupSweep { frame, rounding, sums, swept, step }: GroupSweep| {
+            let mut moments =
+                Moments::new(parts[index].design.tally(), frame, arithmetic, rounding, Outline::of(&sums));
             if !(Y..moments.slots()).all(|slot| moments.in_range(slot) || moments.diagonal(slot) == 0.0) {
                 return Err(Outcome::Unsuited);
             }
-            let swept = swept.into();
+            let (host, own, swept) = (Place::default(), &parts[index].design, Sweep::from(swept));
+            let mut backend = Backend::new(&host, self.options);
+            // Only a close fit asks for it.
+            if swept.outline.diagonal[Y].hi <= 1e-4 * moments.diagonal(Y) {
+                let of_host = || block_on(resolution::of(&mut backend, own, arithmetic.wide)).ok();
+                moments.resolution = step.map(|step| step * own.least_weight().sqrt()).or_else(of_host);
+            }
             if rank::hides_dependence(&moments, &swept) {
                 return Err(Outcome::Short);
             }
             // What is left is O(k²) on values that are in host memory.
-            let (host, summed) = (Place::default(), Summed { moments, sums: Held::Host(sums), swept: Some(swept) });
-            let (mut backend, mut input) = (Backend::new(&host, self.options), Input::summed(summed));
+            let mut input = Input::summed(Summed { moments, sums: Held::Host(sums), swept: Some(swept) });
             let (system, solution, _) =
                 block_on(policy::solve(&mut backend, &mut input, self.options)).map_err(|_| Outcome::Unsuited)?;
             if policy::meets(&system, &solution, standard) { Ok((system, solution)) } else { Err(Outcome::Short) }

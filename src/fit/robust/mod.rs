@@ -34,6 +34,10 @@ pub struct Sandwich {
     pub matrix_digits: f64,
     /// By slot, for the unshifted model.
     pub variances: Vec<f64>,
+    /// By slot: whether that variance cannot be told from zero, though the fit has residuals.
+    pub zero: Vec<bool>,
+    /// A variance aᵀVa cannot be told from zero under this times aᵀBa.
+    pub noise: f64,
     /// The number of clusters in each dimension.
     pub clusters: Vec<u64>,
     /// Correct digits of the worst standard error.
@@ -46,7 +50,14 @@ impl Sandwich {
     /// For a fit that leaves no residuals.
     fn zero(slots: usize, clusters: Vec<u64>) -> Self {
         let (matrix, variances) = (Symmetric::zeros(slots, false), vec![0.0; slots]);
-        Self { matrix, matrix_digits: 15.0, variances, clusters, digits: 15.0, full_leverage: 0 }
+        let zero = vec![false; slots];
+        Self { matrix, matrix_digits: 15.0, variances, zero, noise: 0.0, clusters, digits: 15.0, full_leverage: 0 }
+    }
+
+    /// A term's variance, unless it gives no standard error. Only V₁ + V₂ − V₁₂ can be negative by more than rounding.
+    pub fn variance(&self, slot: usize) -> Option<f64> {
+        let is_negative = self.variances[slot] < 0.0 && self.clusters.len() == 2;
+        (!self.zero[slot] && !is_negative).then(|| self.variances[slot].abs())
     }
 }
 

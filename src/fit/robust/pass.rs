@@ -21,6 +21,7 @@ const PIECE: usize = 1 << 22;
 pub struct Pass<'s> {
     system: &'s System,
     b: Entries<'s>,
+    solution: &'s Solution,
     beta: Vec<Wide>,
     kind: Covariance,
 }
@@ -29,11 +30,11 @@ impl<'s> Pass<'s> {
     pub async fn new(
         backend: &mut Backend<'_>,
         system: &'s System,
-        solution: &Solution,
+        solution: &'s Solution,
         kind: Covariance,
     ) -> Result<Self> {
         let beta = solution.beta.iter().map(|&value| rounded(value, system.moments.arithmetic.wide)).collect();
-        Ok(Self { system, b: system.entries(backend).await?, beta, kind })
+        Ok(Self { system, b: system.entries(backend).await?, solution, beta, kind })
     }
 
     /// (n − `less`)/(n − k).
@@ -70,6 +71,11 @@ impl<'s> Pass<'s> {
         Ok(())
     }
 
+    /// The power of 1 − h that a squared score is divided by.
+    fn power(&self) -> i32 {
+        i32::from(self.kind == Covariance::Hc2) + 2 * i32::from(self.kind == Covariance::Hc3)
+    }
+
     /// w·e for each row, with HC2's or HC3's correction.
     async fn factors(&self, backend: &mut Backend<'_>, meat: &mut Meat, design: &Design<'_>) -> Result<Vec<f64>> {
         let (system, moments) = (self.system, &self.system.moments);
@@ -85,8 +91,7 @@ impl<'s> Pass<'s> {
             .enumerate()
             .map(|(row, (_, e))| if weight(row) > 0.0 { weight(row) * e * meat.unit } else { 0.0 })
             .collect();
-        // The power of 1 − h that a squared score is divided by.
-        let power = i32::from(self.kind == Covariance::Hc2) + 2 * i32::from(self.kind == Covariance::Hc3);
+        let power = self.power();
         if power > 0 {
             let inverse = self.b;
             let b = Weights {
@@ -129,16 +134,30 @@ impl<'s> Pass<'s> {
             variances[ONES] = between(&row, &row, entry).hi;
         }
 
-        let of_term = |slot: usize| {
+        // What the residuals' errors can add to a standard error, over the root of its entry of B.
+        let drift = self.solution.drift(system) / meat.least_gap.sqrt().powi(self.power()) * self.correction(0).sqrt();
+        let (mut zero, mut least) = (vec![false; moments.slots()], system.digits() + meat.least_gap.log10());
+        let bread_error = system.inverse_error().min(1.0);
+        for slot in system.kept() {
             let size = |input: usize| (self.b.weight(input, slot).hi * unit).powi(2) * meat.sizes[input];
             let (spread, variance) = (system.kept().map(size).sum::<f64>(), variances[slot].abs());
-            // The sums of scores are rounded to f64 before their gram.
-            let of_sums = f64::from(meat.has_sums) * 2.0 * unit_roundoff(Number::F64) * (spread * variance).sqrt();
             let reach: f64 = system.kept().map(|input| (self.b.weight(input, slot).hi * unit).powi(2)).sum();
-            digits(meat.error * spread + of_sums + meat.underflow * reach, 2.0 * variance)
-        };
+            // The sums of scores are rounded to f64 before their gram. Where they cancel, the scores are the larger.
+            let classical = self.solution.least_sigma(system).powi(2) * system.variances[slot];
+            let of_sums = f64::from(meat.has_sums) * 8.0 * unit_roundoff(Number::F64) * (spread + classical).sqrt();
+            let of_root = of_sums + drift * system.variances[slot].sqrt();
+            // An error in B turns the other terms' scores into this one's.
+            let of_bread = bread_error * bread_error * classical;
+            let at_zero = meat.error * spread + meat.underflow * reach + of_root * of_root + of_bread;
+            zero[slot] =
+                variance <= 16.0 * at_zero && at_zero <= 1e-4 * classical && !self.solution.within_input_rounding;
+            if !zero[slot] {
+                least = least.min(digits(at_zero + 2.0 * of_root * variance.sqrt(), 2.0 * variance));
+            }
+        }
         let matrix_digits = digits(unit_roundoff(number) * condition.powi(3), 1.0);
-        let digits = system.kept().map(of_term).fold(system.digits() + meat.least_gap.log10(), f64::min).max(0.0);
-        Sandwich { matrix, matrix_digits, variances, clusters, digits, full_leverage: meat.full_leverage }
+        let of_sums = unit_roundoff(Number::F64) * self.solution.least_sigma(system);
+        let (noise, digits, full_leverage) = (16.0 * (drift + of_sums).powi(2), least.max(0.0), meat.full_leverage);
+        Sandwich { matrix, matrix_digits, variances, zero, noise, clusters, digits, full_leverage }
     }
 }

@@ -85,7 +85,7 @@ impl Chains {
     }
 
     pub fn of_group(self, rows: usize) -> Rounding {
-        self.at(rows.min(RUN).div_ceil(TURNS) + 2)
+        Rounding::of_rows(self.arithmetic, (rows, rows.min(RUN).div_ceil(TURNS) + 2), self.runs, self.columns)
     }
 
     /// An entry's error with no chain, and what each addition adds.

@@ -45,6 +45,8 @@ pub struct GroupSweep {
     pub rounding: Rounding,
     pub sums: Symmetric,
     pub swept: Swept,
+    /// The finest step of y, if the device picked the frame.
+    pub step: Option<f64>,
 }
 
 impl Stages<'_> {
@@ -185,7 +187,8 @@ impl Stages<'_> {
             let [sums, matrix] = [0, 1].map(|part| packed::decode_symmetric(own(part), arithmetic.wide, columns));
             let frame = lot.frames.map_or_else(probed, |frames| frames[index].clone());
             let rounding = chains.of_group(member.rows.len());
-            finish(index, GroupSweep { frame, rounding, sums, swept: Swept { matrix, kept } })
+            let step = lot.frames.is_none().then(|| packed::get(own(3), lot.stored, 2).hi / frame.scales[Y]);
+            finish(index, GroupSweep { frame, rounding, sums, swept: Swept { matrix, kept }, step })
         };
         Ok(lot.members.par_iter().enumerate().map(each).collect())
     }

@@ -58,6 +58,7 @@ impl Stages<'_> {
             can_judge: (!sweeps.chains.of_group(RUN).is_too_coarse(lot.stored)).into(),
             is_finest: (arithmetic.product == Number::F64x2).into(),
             not_a_number: f32::NAN,
+            infinity_bits: f32::INFINITY.to_bits(),
         };
         let bindings = group_table::Bindings {
             params,

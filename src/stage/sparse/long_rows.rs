@@ -78,7 +78,7 @@ impl LongRows {
         if self.held.replace(first_tile) != Some(first_tile) {
             let short = plan.sorting(0, &self.scratch);
             let (first_tile, tile_count) = (first_tile as u32, self.batch_tiles as u32);
-            let params = sparse_sort::Params { first_tile, tile_count, slots, ..short.params };
+            let params = sparse_sort::Params { width: grid[0] as u32, first_tile, tile_count, slots, ..short.params };
             stages.batch.dispatch(plan.sorts[2], sparse_sort::Bindings { params, tiled: true, ..short }, grid).await?;
             let merge = stages.select(Kernel::SparseMerge, number, number, 1)?;
             for level in 0..self.most_tiles.next_power_of_two().ilog2() {

@@ -32,8 +32,9 @@ pub(super) struct Plan {
     /// Each bin's rows.
     lists: usize,
     list_length: usize,
-    /// Each bin's indirect dispatch.
+    /// Each bin's indirect dispatch, and the most workgroups along its first dimension.
     launches: Region,
+    width: u32,
 }
 
 impl Plan {
@@ -53,7 +54,17 @@ impl Plan {
             [self.rows(), self.tallies + bin, self.lists + bin * self.list_length, self.pointers, self.tiles]
                 .map(|word| word as u32);
         sparse_sort::Bindings {
-            params: sparse_sort::Params { rows, tally, list, pointers, tiles, first_tile: 0, tile_count: 0, slots: 0 },
+            params: sparse_sort::Params {
+                rows,
+                tally,
+                list,
+                pointers,
+                tiles,
+                width: self.width,
+                first_tile: 0,
+                tile_count: 0,
+                slots: 0,
+            },
             plan: self.words.clone(),
             offsets: self.offsets.clone(),
             sources: self.sources.clone(),
@@ -125,7 +136,9 @@ impl Stages<'_> {
             offsets: gpu.scratch(WHAT, 4 * (entries as u64 + 1)).await?,
             sources: gpu.scratch(WHAT, 4 * entries as u64).await?,
             words: gpu.scratch(WHAT, 4 * (lists + BINS.len() * list_length) as u64).await?,
-            launches: gpu.storage(WHAT, bytemuck::cast_slice(&[[0u32, 0, 1]; BINS.len()])).await?,
+            launches: gpu.scratch(WHAT, 12 * BINS.len() as u64).await?,
+            // Narrow enough that rounding a list up to whole layers wastes little.
+            width: gpu.facts.workgroups.min((rows as u32).div_ceil(gpu.facts.workgroups).max(1024)),
             number,
             a,
             b,
@@ -135,6 +148,7 @@ impl Stages<'_> {
             lists,
             list_length,
         };
+        self.batch.copy(&Region::constant(bytemuck::cast_slice(&[[0u32, 0, 1]; BINS.len()])), &plan.launches);
         self.batch.copy(&plan.a.pointers, &plan.words);
         self.batch.clear(&plan.words.part(4 * tallies as u64, 4 * (tiles - tallies) as u64));
 
@@ -153,8 +167,7 @@ impl Stages<'_> {
         let grid = self.folded(rows / bin.tiling.rows as usize + 1);
         let [small, medium, large] = plan.sorts.map(|sort| sort.tiling.columns);
         let [rows, tallies, tiles, lists, list_length] = [rows, tallies, tiles, lists, list_length].map(|at| at as u32);
-        // Narrow enough that rounding a list up to whole layers wastes little.
-        let width = gpu.facts.workgroups.min(rows.div_ceil(gpu.facts.workgroups).max(1024));
+        let width = plan.width;
         let bindings = sparse_bin::Bindings {
             params: sparse_bin::Params { rows, small, medium, large, width, tallies, tiles, lists, list_length },
             offsets: plan.offsets.clone(),

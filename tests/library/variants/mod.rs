@@ -2,12 +2,13 @@
 //! edges of its bucket, on awkward row counts and in every layout.
 
 mod groups;
+mod matrix_units;
 mod numbers;
 mod products;
 mod sparse;
 mod sums;
 
-use super::engines::{CHECKED, DEVICE};
+use super::engines::{CHECKED, DEVICE, best_adapter};
 use super::sample::Sample;
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
@@ -87,10 +88,48 @@ fn assert_dot(got: Wide, terms: impl IntoIterator<Item = (Wide, Wide)>, number: 
     assert!((got - want).hi.abs() <= 64.0 * unit_roundoff(number) * size, "{}: {got:?} for {want:?}", label());
 }
 
+/// The variants that this adapter cannot run, from its own report and not from the library's judgement.
+fn beyond_the_adapter() -> Vec<&'static str> {
+    use wgpu::Features;
+    let adapter = best_adapter();
+    let (features, limits) = (adapter.features(), adapter.limits());
+    let has_matrix_units =
+        adapter.get_info().vendor == 0x10de && features.contains(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+    let is_beyond = |variant: &&Variant| {
+        let name = variant.name();
+        (name.contains("cooperative") && !has_matrix_units)
+            || (name.contains("f64") && !features.contains(Features::SHADER_F64))
+            || (name.contains("f64x2") && !features.contains(Features::SHADER_INT64))
+            || variant.workgroup_size() > limits.max_compute_invocations_per_workgroup
+            || variant.workgroup_bytes() > limits.max_compute_workgroup_storage_size
+    };
+    Variant::all().iter().filter(is_beyond).map(Variant::name).collect()
+}
+
+fn skipped() -> Vec<&'static str> {
+    Variant::all().iter().filter(|variant| DEVICE.facts.obstacle(variant).is_some()).map(Variant::name).collect()
+}
+
+#[test]
+fn only_what_the_adapter_cannot_run_is_skipped() {
+    assert_eq!(skipped(), beyond_the_adapter());
+    // On lavapipe, where most runs are, the list is fixed, so that no new variant goes untested unnoticed.
+    if DEVICE.info.driver == "llvmpipe" && !cfg!(feature = "full-grid") {
+        let over_32_kib = [
+            "gram_tiles_f32_k32_w192",
+            "gram_tiles_f32_k128_w288",
+            "gram_tiles_f64_any_w256",
+            "project_explicit_f64_k4_w256",
+        ];
+        assert_eq!(skipped().into_iter().filter(|name| !name.contains("cooperative")).collect::<Vec<_>>(), over_32_kib);
+    }
+}
+
 fn run_share(share: usize) {
-    let mut ran = 0;
+    let (mut ran, excused) = (0, beyond_the_adapter());
     for variant in Variant::all().iter().skip(share).step_by(8) {
         if let Some(obstacle) = DEVICE.facts.obstacle(variant) {
+            assert!(excused.contains(&variant.name()), "{variant:?} would be skipped: {obstacle}");
             // Past the test harness's capture, so that it is always seen.
             std::io::Write::write_all(
                 &mut std::io::stderr(),
