@@ -77,15 +77,11 @@ def _planned(frames: list[Any], blocks: set[int]) -> list[Any]:
     if not frames:
         return []
     together = collections_to_expr(frames)
-
-    def each(plan: Any) -> list[Any]:
-        return list(plan.operands) if len(frames) > 1 else [plan]
-
-    optimised = each(together.optimize(fuse=len(frames) == 1))
+    optimised = list(together.optimize(fuse=len(frames) == 1).operands)
     if _have_one_origin(optimised) and len({plan.npartitions for plan in optimised} | blocks) == 1:
         return optimised
     # As they were written, a step that they share has one name, and so runs once.
-    return each(together.lower_completely())
+    return list(together.lower_completely().operands)
 
 
 def _shuffles(graph: Any) -> frozenset[str]:

@@ -7,11 +7,10 @@ from functools import reduce
 from pathlib import Path
 
 import numpy as np
+import olsgpu
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-
-import olsgpu
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ROW = np.arange(40)
