@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::{env, fs, process};
 
 fn main() {
-    for path in ["templates", "codegen", "src/kernel/axes.rs"] {
+    for path in ["templates", "codegen", "src/device/kernel/axes.rs", "src/number/kind.rs"] {
         println!("cargo::rerun-if-changed={path}");
     }
     if let Err(error) = run() {

@@ -1,8 +1,8 @@
 //! The list of variants. Within a bucket, workgroup sizes stand in order of preference.
 
 use super::axes::MAX_COLUMNS;
-use super::axes::Number::{self, F32, F32x2, F64, F64x2};
 use super::context::{Point, Shape, gram, group, invert, probe, project, reduce, size_only, sparse};
+use super::number::Number::{self, F32, F32x2, F64, F64x2};
 
 /// The bucket of a blocked variant.
 const ANY: u32 = MAX_COLUMNS as u32;
@@ -53,7 +53,7 @@ const UPDATE: Template = template("invert/update", "invert_update", invert::upda
 const FUSED: Template = template("project/fused", "project_fused", project::fused, GRID);
 const EXPLICIT: Template = template("project/explicit", "project_explicit", project::explicit, GRID);
 const APPLY: Template = template("project/apply", "project_apply", project::apply, GRID);
-const OUTLINE: Template = template("outline", "outline", size_only, &[]);
+const MARGINS: Template = template("margins", "margins", size_only, &[]);
 const SELF_TEST: Template = template("self_test", "self_test", size_only, &[]);
 
 /// The most that templates/lib/prefix.wgsl takes.
@@ -70,7 +70,7 @@ const SORT: Template = template("sparse/sort", "sparse_sort", sparse::tile, TO_2
 const MERGE: Template = template("sparse/merge", "sparse_merge", sparse::tile, GRID);
 const SCATTER: Template = template("sparse/scatter", "sparse_scatter", sparse::tile, &[]);
 
-const GROUP_FRAME: Template = template("group/frame", "group_frame", group::each, &[]);
+const GROUP_SCALING: Template = template("group/scaling", "group_scaling", group::each, &[]);
 const GROUP_SUMS: Template = template("group/sums", "group_sums", group::sums, GRID);
 const GROUP_SWEEP: Template = template("group/sweep", "group_sweep", group::each, &[]);
 const GROUP_TABLE: Template = template("group/table", "group_table", group::each, &[]);
@@ -128,7 +128,7 @@ const ENTRIES: &[Entry] = &[
     (PANEL,     TWO_FLOATS, &[ANY],                  &[128]),
     (UPDATE,    DOUBLE,  &[ANY],                     &[64, 128, 256]),
     (UPDATE,    TWO_FLOATS, &[ANY],                  &[64]),
-    (OUTLINE,   &[(F64, F64), (F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[128]),
+    (MARGINS,   &[(F64, F64), (F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[128]),
 
     (FUSED,     WIDENED, &[4],                       &[256, 64, 128]),
     (FUSED,     WIDENED, &[8, ANY],                  &[128, 64, 256]),
@@ -162,7 +162,7 @@ const ENTRIES: &[Entry] = &[
     (MERGE,     PLAIN,   &[ANY],                     &[256, 128]),
     (SCATTER,   PLAIN,   &[ANY],                     &[256]),
 
-    (GROUP_FRAME, PLAIN, &[64],                      &[128]),
+    (GROUP_SCALING, PLAIN, &[64],                      &[128]),
     (GROUP_SUMS, SINGLE, &[64],                      &[128, 64]),
     (GROUP_SUMS, &[(F32, F64), (F64, F64)], &[64],   &[64]),
     (GROUP_SUMS, PAIRED, &[64],                      &[32]),

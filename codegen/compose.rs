@@ -6,8 +6,8 @@ use naga_30::back::wgsl::{WriterFlags, write_string};
 use naga_30::valid::{Capabilities, ValidationFlags, Validator};
 use naga_oil::compose::{ComposableModuleDescriptor, Composer, NagaModuleDescriptor, ShaderDefValue};
 
-use super::axes::Number;
 use super::catalog::Spec;
+use super::number::Number;
 use super::{Failure, Sources};
 
 /// The modules besides `number`, each after those that it imports.

@@ -1,11 +1,13 @@
 //! The shader build: turns the catalog and the templates into validated WGSL.
 
-#[path = "../src/kernel/axes.rs"]
+#[path = "../src/device/kernel/axes.rs"]
 pub mod axes;
 pub mod catalog;
 mod compose;
 mod context;
 pub mod emit;
+#[path = "../src/number/kind.rs"]
+mod number;
 mod reflect;
 pub mod render;
 

@@ -3,8 +3,8 @@
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use naga::{AddressSpace, Handle, Module, Scalar, StorageAccess, Type, TypeInner};
 
-use super::axes::Number;
 use super::catalog::Spec;
+use super::number::Number;
 
 pub struct Reflection {
     pub workgroup_size: u32,

@@ -32,36 +32,49 @@
 
 #![warn(missing_docs)]
 
-mod adapters;
-mod cpu;
-mod engine;
+// The layers, from the bottom up. Each imports only those before it, which tests/api/layers.rs checks.
 mod error;
-mod fit;
-mod gpu;
-mod kernel;
-mod matrix;
+
+mod number;
+
+mod device;
+
+mod data;
+
+mod options;
+
 mod moments;
-mod product;
-mod stage;
-mod stats;
+
+mod backend;
+
+mod solve;
+
+mod inference;
+
+mod estimate;
+
+mod model;
+
+mod engine;
+
 #[cfg(test)]
 #[path = "../tests/library/mod.rs"]
 mod tests;
-mod transfer;
-mod tune;
 
-pub use adapters::{Adapter, adapters};
-pub use engine::{Device, Engine};
-pub use error::{Error, Result, Warning};
-pub use fit::{
-    Accumulator, Coefficients, Covariance, DeviceInfo, DeviceKind, FTest, Fit, Gram, GroupTable, Inverse, Leverage,
-    Model, Options, Precision, Prediction, Projection, Residuals, SecondPass, Source, Summary, Term,
+pub use data::{Groups, Indices, Matrix, Parts, Rows, Source, Values};
+pub use device::kernel::{KernelRun, MAX_COLUMNS, Variant};
+pub use device::{DeviceInfo, DeviceKind};
+pub use engine::tune::Timing;
+pub use engine::{
+    Accumulator, Adapter, Coefficients, Device, Engine, Gram, Leverage, Pending, Product, Projection, Residuals,
+    SecondPass, adapters,
 };
-pub use gpu::Pending;
-pub use kernel::{KernelRun, MAX_COLUMNS, Number, Variant};
-pub use matrix::{Groups, Indices, Matrix, Parts, Rows, Values};
-pub use product::Product;
-pub use tune::Timing;
+pub use error::{Error, Result, Warning};
+pub use estimate::groups::GroupTable;
+pub use inference::{FTest, Fit, Inverse, Summary, Term};
+pub use model::{Model, Prediction};
+pub use number::Number;
+pub use options::{Covariance, Options, Precision};
 pub use wgpu;
 
 #[cfg(doctest)]

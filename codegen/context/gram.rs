@@ -42,21 +42,21 @@ struct Style {
     /// Quads that an invocation has in flight.
     most_fetches: u32,
     most_unrolled: u32,
-    shared_frame: bool,
+    shared_scaling: bool,
 }
 
 fn style(point: Point) -> Style {
-    let base = Style { edge: 2, cluster: 1, most_fetches: 2, most_unrolled: 5, shared_frame: false };
+    let base = Style { edge: 2, cluster: 1, most_fetches: 2, most_unrolled: 5, shared_scaling: false };
     let unrolled = Style { most_unrolled: 32, ..base };
     match (point.number, point.k_bucket) {
         (Number::F32, ..=64) => Style { most_fetches: 4, ..unrolled },
         (Number::F32, ..=128) => Style { most_fetches: 4, ..base },
         (Number::F32, ..=192) => base,
         (Number::F32, ..=256) => Style { cluster: 2, ..base },
-        (Number::F32, _) => Style { cluster: 2, shared_frame: true, ..unrolled },
+        (Number::F32, _) => Style { cluster: 2, shared_scaling: true, ..unrolled },
         (Number::F64, ..=32) => Style { edge: 1, cluster: 2, ..unrolled },
         (Number::F64, ..=128) => base,
-        (Number::F64, _) => Style { shared_frame: true, ..unrolled },
+        (Number::F64, _) => Style { shared_scaling: true, ..unrolled },
         // An 8 × 8 tile of pairs would not fit the registers.
         (Number::F32x2, _) => Style { edge: 1, most_unrolled: 1, ..base },
         (Number::F64x2, _) => Style { edge: 1, most_unrolled: 1, most_fetches: 1, ..base },

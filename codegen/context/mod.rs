@@ -11,7 +11,8 @@ pub mod sparse;
 
 use serde::Serialize;
 
-use super::axes::{MAX_COLUMNS, Number, Tiling};
+use super::axes::{MAX_COLUMNS, Tiling};
+use super::number::Number;
 
 /// The point in the grid that a context is worked out for.
 #[derive(Clone, Copy)]

@@ -1,50 +1,34 @@
-//! The values that both engines produce and that a fit is written against.
+//! The values that both back ends produce and that a fit is written against.
 //!
 //! Everything is indexed by slot: the column of ones, y, then the columns of X.
 
-mod frame;
-mod outline;
-mod pooled;
+mod margins;
+mod merged;
 pub mod probe;
-mod rounding;
 pub mod saved;
+mod scaling;
 mod sparse;
 mod symmetric;
-mod wide;
 pub mod words;
 
-pub use frame::{Frame, Range, unit_scale};
-pub use outline::{Outline, Products, Vectors};
-pub use pooled::Pooled;
-pub use rounding::{Arithmetic, Rounding, run_length, unit_roundoff};
-pub use sparse::{Gauge, SparseRows, pair_index};
+pub use margins::{Margins, Products, Vectors};
+pub use merged::MergedMoments;
+pub use scaling::{Range, Scaling};
+pub use sparse::{FixedPointScales, SparseRows, pair_index};
 pub use symmetric::{Symmetric, triangle_index};
-pub use wide::Wide;
 
-use crate::kernel::Number;
-use crate::matrix::Tally;
+use crate::data::RowCounts;
+pub use crate::data::{ONES, X, Y};
+use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding, unit_scale};
 
-/// The slot of the column of ones.
-pub const ONES: usize = 0;
-/// The slot of the response.
-pub const Y: usize = 1;
-/// The slot of X's first column.
-pub const X: usize = 2;
-
-/// The relative error that an input value may carry: its own rounding, and that
-/// of the few operations that probably made it.
-pub fn input_rounding(stored: Number) -> f64 {
-    4.0 * unit_roundoff(stored)
-}
-
-/// What the host needs to know of ZᵀWZ, for the framed Z = [1, y, X]. The rest can stay where it was summed.
+/// What the host needs to know of ZᵀWZ, for the standardised Z = [1, y, X]. The rest can stay where it was summed.
 #[derive(Clone, Debug)]
 pub struct Moments {
     /// By slot: the diagonal, and the row of the ones.
-    pub squares: Vec<Wide>,
-    pub totals: Vec<Wide>,
-    pub frame: Frame,
-    pub tally: Tally,
+    pub squares: Vec<DoubleDouble>,
+    pub totals: Vec<DoubleDouble>,
+    pub scaling: Scaling,
+    pub row_counts: RowCounts,
     pub arithmetic: Arithmetic,
     pub rounding: Rounding,
     /// By slot: what a ridge has added to the diagonal. Empty without one.
@@ -56,13 +40,19 @@ pub struct Moments {
 }
 
 impl Moments {
-    pub fn new(tally: Tally, frame: Frame, arithmetic: Arithmetic, rounding: Rounding, outline: Outline) -> Self {
-        let Outline { diagonal: squares, rows: [totals, _] } = outline;
+    pub fn new(
+        row_counts: RowCounts,
+        scaling: Scaling,
+        arithmetic: Arithmetic,
+        rounding: Rounding,
+        margins: Margins,
+    ) -> Self {
+        let Margins { diagonal: squares, rows: [totals, _] } = margins;
         Self {
             squares,
             totals,
-            frame,
-            tally,
+            scaling,
+            row_counts,
             arithmetic,
             rounding,
             penalties: Vec::new(),
@@ -85,12 +75,12 @@ impl Moments {
     }
 
     /// The sum of the scaled weights, which without weights is n.
-    pub fn mass(&self) -> Wide {
+    pub fn mass(&self) -> DoubleDouble {
         self.squares[ONES]
     }
 
     /// The sum of squares about the mean.
-    pub fn centred(&self, slot: usize) -> Wide {
+    pub fn centred(&self, slot: usize) -> DoubleDouble {
         let total = self.totals[slot];
         self.squares[slot] - total * total / self.mass()
     }
@@ -101,22 +91,22 @@ impl Moments {
         (1e-12..1e18).contains(&self.diagonal(slot))
     }
 
-    /// A frame centred on the true means, if this one is off by enough to cost a digit.
-    pub fn recentred(&self, stored: Number) -> Option<Frame> {
-        let mut frame = self.frame.clone();
+    /// A scaling centred on the true means, if this one is off by enough to cost a digit.
+    pub fn recentred(&self, stored: Number) -> Option<Scaling> {
+        let mut scaling = self.scaling.clone();
         let count = self.mass().hi;
-        for slot in
-            (Y..self.slots()).filter(|&slot| self.tally.intercept && self.diagonal(slot) > 10.0 * self.centred(slot).hi)
+        for slot in (Y..self.slots())
+            .filter(|&slot| self.row_counts.intercept && self.diagonal(slot) > 10.0 * self.centred(slot).hi)
         {
             let spread = (self.centred(slot).hi / count).sqrt();
             let step = (spread > 0.0).then(|| 0.125 / unit_scale(spread, Number::F64));
-            frame.set_centre(slot, self.frame.centres[slot] + self.totals[slot].hi / count, step, stored);
+            scaling.set_centre(slot, self.scaling.centres[slot] + self.totals[slot].hi / count, step, stored);
         }
-        (frame != self.frame).then_some(frame)
+        (scaling != self.scaling).then_some(scaling)
     }
 
     pub fn pivots(&self) -> Pivots {
-        Pivots::new(&self.frame, self.mass().hi, self.tally.intercept, self.tally.stored, self.rounding)
+        Pivots::new(&self.scaling, self.mass().hi, self.row_counts.intercept, self.row_counts.stored, self.rounding)
     }
 }
 
@@ -133,13 +123,13 @@ impl Pivots {
     pub const BARRED: f64 = -1.0;
 
     /// The rule that sweeps every column not within rounding of the earlier ones.
-    pub fn new(frame: &Frame, count: f64, intercept: bool, stored: Number, rounding: Rounding) -> Self {
-        Self { relative: Self::relative(rounding, stored), count, noise: Self::noise(frame, intercept, stored) }
+    pub fn new(scaling: &Scaling, count: f64, intercept: bool, stored: Number, rounding: Rounding) -> Self {
+        Self { relative: Self::relative(rounding, stored), count, noise: Self::noise(scaling, intercept, stored) }
     }
 
-    pub fn noise(frame: &Frame, intercept: bool, stored: Number) -> Vec<f64> {
+    pub fn noise(scaling: &Scaling, intercept: bool, stored: Number) -> Vec<f64> {
         let mut noise: Vec<f64> =
-            frame.centres.iter().map(|centre| (centre * input_rounding(stored)).powi(2)).collect();
+            scaling.centres.iter().map(|centre| (centre * input_rounding(stored)).powi(2)).collect();
         noise[ONES] = if intercept { 0.0 } else { Self::BARRED };
         noise[Y] = Self::BARRED;
         noise
@@ -163,53 +153,42 @@ pub struct Swept {
     pub kept: Vec<bool>,
 }
 
-/// What the fused projection pass is given, in the frame's units.
-pub struct Line<'a> {
-    pub frame: &'a Frame,
+/// What the fused projection pass is given, in the scaling's units.
+pub struct LinearPredictor<'a> {
+    pub scaling: &'a Scaling,
     pub number: Number,
     /// By slot, with zero for y. Each is a value of `number`.
-    pub beta: &'a [Wide],
-    pub mean_y: Wide,
+    pub beta: &'a [DoubleDouble],
+    pub mean_y: DoubleDouble,
 }
 
-/// What the fused projection pass finds, in the frame's units.
+/// What the fused projection pass finds, in the scaling's units.
 #[derive(Clone, Debug, Default)]
 pub struct Residuals {
     /// ZᵀWe by slot, with eᵀWe in y's.
-    pub sums: Vec<Wide>,
+    pub sums: Vec<DoubleDouble>,
     /// Σwc and Σwc² for c = y − `mean_y`.
-    pub centred: [Wide; 2],
+    pub centred: [DoubleDouble; 2],
     /// The longest chain of additions in one of those sums.
     pub chain: usize,
     /// The fitted value and residual of each row, if they were asked for.
-    pub by_row: Vec<(Wide, f64)>,
+    pub by_row: Vec<(DoubleDouble, f64)>,
 }
 
 impl Residuals {
     /// Adds the sums of further rows, whose weights are multiplied by a power of two.
     pub fn add(&mut self, part: &Self, weight: f64) {
-        self.sums.resize(part.sums.len(), Wide::ZERO);
+        self.sums.resize(part.sums.len(), DoubleDouble::ZERO);
         let pairs = self.sums.iter_mut().zip(&part.sums).chain(self.centred.iter_mut().zip(&part.centred));
         pairs.for_each(|(sum, more)| *sum = *sum + more.scaled(weight));
         self.chain = self.chain.max(part.chain);
     }
 }
 
-/// A matrix W to multiply each framed row by, as a function of two slots:
+/// A matrix W to multiply each standardised row by, as a function of two slots:
 /// output j of row z is Σᵢ W(i, j) · zᵢ, over the ones and X.
-pub struct Weights<'a> {
-    pub frame: &'a Frame,
+pub struct RowTransform<'a> {
+    pub scaling: &'a Scaling,
     pub number: Number,
-    pub entry: &'a (dyn Fn(usize, usize) -> Wide + Sync),
-}
-
-/// The nearest value that `number` can hold.
-pub fn rounded(value: Wide, number: Number) -> Wide {
-    let narrow = |value: f64| f64::from(value as f32);
-    match number {
-        Number::F32 => narrow(value.hi).into(),
-        Number::F32x2 => (narrow(value.hi) + narrow(value.hi - narrow(value.hi))).into(),
-        Number::F64 => value.hi.into(),
-        Number::F64x2 => value,
-    }
+    pub entry: &'a (dyn Fn(usize, usize) -> DoubleDouble + Sync),
 }

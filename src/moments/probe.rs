@@ -2,14 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::{Frame, Range};
-use crate::matrix::{Design, HostView, Lines};
+use super::{Range, Scaling};
+use crate::data::{CompressedRows, Design, HostView};
 
 /// Rows in a sample.
 pub const SAMPLE: usize = 256;
 
-/// The frame that a sample of the rows suggests, unless the data is on the device.
-pub fn sampled_frame(design: &Design) -> Option<Frame> {
+/// The scaling that a sample of the rows suggests, unless the data is on the device.
+pub fn sampled_scaling(design: &Design) -> Option<Scaling> {
     let views = design.host()?;
     let visits = design.rows().min(SAMPLE);
     let spacing = design.rows() / visits;
@@ -22,7 +22,7 @@ pub fn sampled_frame(design: &Design) -> Option<Frame> {
         rows = design.used_rows().take(SAMPLE).collect();
     }
     let ranges = visit(design, views, rows.iter().copied(), rows.len());
-    Some(Frame::from_ranges(&ranges, design.intercept, design.number()))
+    Some(Scaling::from_ranges(&ranges, design.intercept, design.number()))
 }
 
 /// The ranges of y and of X's columns over all the rows that are used, unless the data is on the device.
@@ -34,15 +34,15 @@ pub fn exact_ranges(design: &Design) -> Option<Vec<Range>> {
     let share = rows.div_ceil(64).max(4096);
     let parts: Vec<_> = (0..rows.div_ceil(share))
         .into_par_iter()
-        .map(|part| visit(design, views, part * share..rows.min((part + 1) * share), design.tally().rows as usize))
+        .map(|part| visit(design, views, part * share..rows.min((part + 1) * share), design.row_counts().rows as usize))
         .collect();
     let merged = |column: usize| parts.iter().map(|part| part[column]).fold(Range::EMPTY, Range::merge);
     Some((0..=design.columns()).map(merged).collect())
 }
 
 /// Sparse sums are exact, so ties do not matter.
-fn sparse_ranges(design: &Design, x: Lines, y: HostView) -> Vec<Range> {
-    let used = design.tally().rows;
+fn sparse_ranges(design: &Design, x: CompressedRows, y: HostView) -> Vec<Range> {
+    let used = design.row_counts().rows;
     let weight = 1.0 / used as f64;
     let share = |rows: std::ops::Range<usize>| {
         let mut found = vec![(Range::EMPTY, 0); x.width + 1];

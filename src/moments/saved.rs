@@ -1,10 +1,11 @@
 //! Pooled moments as bytes. docs/formats.md describes the format, which every later release must read.
 
 use super::words::{Reader, Writer};
-use super::{Frame, Pooled, Rounding, Symmetric, X};
+use super::{MergedMoments, Scaling, Symmetric, X};
 use crate::Result;
-use crate::kernel::{MAX_COLUMNS, Number};
-use crate::matrix::Tally;
+use crate::data::RowCounts;
+use crate::device::kernel::MAX_COLUMNS;
+use crate::number::{Number, Rounding};
 
 const MAGIC: &[u8; 16] = b"olsgpu moments\r\n";
 const VERSION: u64 = 1;
@@ -14,7 +15,7 @@ const NUMBERS: [Number; 4] = [Number::F32, Number::F32x2, Number::F64, Number::F
 /// What an accumulator is, apart from where it runs.
 #[derive(Clone)]
 pub struct State {
-    pub pooled: Option<Pooled>,
+    pub pooled: Option<MergedMoments>,
     /// Rows of chunks in which every weight was zero, until there are moments to count them in.
     pub weightless: u64,
 }
@@ -23,12 +24,20 @@ pub struct State {
 pub fn to_bytes(State { pooled, weightless }: &State, intercept: bool, names: &[String]) -> Vec<u8> {
     let mut out = Writer::new(MAGIC, VERSION);
     out.words(&[intercept.into(), *weightless, pooled.as_ref().map_or(0, |pooled| (pooled.sums.order - X) as u64)]);
-    if let Some(Pooled { sums, frame, tally, product, rounding, chunks, own_squares, .. }) = pooled {
+    if let Some(MergedMoments { sums, scaling, row_counts, product, rounding, chunks, own_squares, .. }) = pooled {
         let code = |number: Number| NUMBERS.iter().position(|&listed| listed == number).expect("all are listed") as u64;
-        out.words(&[tally.rows, tally.zero_weights, *chunks, tally.weighted.into(), tally.sparse.into()]);
-        out.words(&[tally.stored, tally.y_stored, *product].map(code));
-        let scalars = [tally.weight_scale, tally.log_weights, rounding.scattered, rounding.lone, rounding.tied];
-        for values in [&scalars[..], &frame.scales, &frame.centres, &frame.ties, own_squares, &sums.hi, &sums.lo] {
+        out.words(&[
+            row_counts.rows,
+            row_counts.zero_weights,
+            *chunks,
+            row_counts.weighted.into(),
+            row_counts.sparse.into(),
+        ]);
+        out.words(&[row_counts.stored, row_counts.y_stored, *product].map(code));
+        let scalars =
+            [row_counts.weight_scale, row_counts.log_weights, rounding.scattered, rounding.lone, rounding.tied];
+        for values in [&scalars[..], &scaling.scales, &scaling.centres, &scaling.ties, own_squares, &sums.hi, &sums.lo]
+        {
             out.floats(values);
         }
     }
@@ -43,22 +52,22 @@ impl Reader<'_> {
         NUMBERS.get(self.word()?.min(4) as usize).copied().ok_or_else(|| self.invalid("a number type is unknown"))
     }
 
-    fn pooled(&mut self, slots: usize, intercept: bool) -> Result<Pooled> {
+    fn pooled(&mut self, slots: usize, intercept: bool) -> Result<MergedMoments> {
         let (rows, zero_weights, chunks) = (self.word()?, self.word()?, self.word()?);
         let (weighted, sparse) = (self.word()? != 0, self.word()? != 0);
         let (stored, y_stored, product) = (self.number()?, self.number()?, self.number()?);
         let [weight_scale, log_weights, scattered, lone, tied] = self.floats(5)?.try_into().expect("five floats");
-        let frame = Frame { scales: self.floats(slots)?, centres: self.floats(slots)?, ties: self.floats(slots)? };
+        let scaling = Scaling { scales: self.floats(slots)?, centres: self.floats(slots)?, ties: self.floats(slots)? };
         let (own_squares, entries) = (self.floats(slots)?, slots * (slots + 1) / 2);
         let sums = Symmetric { order: slots, hi: self.floats(entries)?, lo: self.floats(entries)? };
         let counts = [rows, zero_weights.max(1), chunks].iter().all(|count| (1..1 << 60).contains(count));
-        if !counts || !frame.scales.iter().chain([&weight_scale, &sums.hi[0]]).all(|&value| value > 0.0) {
+        if !counts || !scaling.scales.iter().chain([&weight_scale, &sums.hi[0]]).all(|&value| value > 0.0) {
             return Err(self.invalid("a count or a scale is out of range"));
         }
-        let tally =
-            Tally { rows, zero_weights, intercept, weighted, sparse, stored, y_stored, weight_scale, log_weights };
+        let row_counts =
+            RowCounts { rows, zero_weights, intercept, weighted, sparse, stored, y_stored, weight_scale, log_weights };
         let rounding = Rounding { scattered, lone, tied };
-        Ok(Pooled { sums, frame, tally, product, rounding, chunks, own_squares, resolution: None })
+        Ok(MergedMoments { sums, scaling, row_counts, product, rounding, chunks, own_squares, resolution: None })
     }
 }
 

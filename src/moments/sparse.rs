@@ -1,28 +1,28 @@
-//! The framed rows of a sparse design, and the gains that let their sums be kept in fixed point.
+//! The standardised rows of a sparse design, and the gains that let their sums be kept in fixed point.
 //!
-//! Entries go by position: X's columns, then the ones, then y. Only a column that the frame
-//! shifts is filled in, and the frames of sparse rows shift only columns that are mostly not zero.
+//! Entries go by position: X's columns, then the ones, then y. Only a column that the scaling
+//! shifts is filled in, and the scalings of sparse rows shift only columns that are mostly not zero.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Frame, ONES, Symmetric, Wide, X, Y, unit_scale};
-use crate::kernel::Number;
-use crate::matrix::{Design, HostView, Lines, WeightView, Weighting};
+use super::{ONES, Scaling, Symmetric, X, Y};
+use crate::data::{CompressedRows, Design, HostView, WeightView, Weights};
+use crate::number::{DoubleDouble, Number, unit_scale};
 use crate::{Error, Result};
 
 pub struct SparseRows<'a> {
-    pub x: Lines<'a>,
+    pub x: CompressedRows<'a>,
     y: HostView<'a>,
     weights: Option<WeightView<'a>>,
-    pub frame: &'a Frame,
+    pub scaling: &'a Scaling,
     /// The columns that have a centre.
     shifted: Vec<usize>,
 }
 
 /// By position.
-pub struct Gauge {
+pub struct FixedPointScales {
     /// Powers of two that take each column's length into [¼, ½). By Cauchy and Schwarz, no sum of products then reaches ¼.
     pub gains: Vec<f64>,
     pub counts: Vec<u64>,
@@ -35,10 +35,10 @@ pub fn pair_index(a: usize, b: usize) -> usize {
 
 impl<'a> SparseRows<'a> {
     /// None if the design is dense.
-    pub fn of(design: &'a Design, frame: &'a Frame) -> Option<Self> {
+    pub fn of(design: &'a Design, scaling: &'a Scaling) -> Option<Self> {
         let (x, y) = design.sparse()?;
-        let shifted = (0..x.width).filter(|column| frame.centres[X + column] != 0.0).collect();
-        Some(Self { x, y, weights: design.weights.as_ref().map(Weighting::view), frame, shifted })
+        let shifted = (0..x.width).filter(|column| scaling.centres[X + column] != 0.0).collect();
+        Some(Self { x, y, weights: design.weights.as_ref().map(Weights::view), scaling, shifted })
     }
 
     pub fn slots(&self) -> usize {
@@ -53,7 +53,7 @@ impl<'a> SparseRows<'a> {
         (slot + self.x.width) % self.slots()
     }
 
-    /// The most entries that framing adds to a row.
+    /// The most entries that standardising adds to a row.
     pub fn added(&self) -> usize {
         X + self.shifted.len()
     }
@@ -61,17 +61,17 @@ impl<'a> SparseRows<'a> {
     /// Calls `each` with the position and the value of the row's entries in order, each times the root of its weight.
     /// The ones and y are always there, and other zeros never.
     #[inline(always)]
-    pub fn visit(&self, row: usize, mut each: impl FnMut(usize, Wide)) {
-        let (scales, centres) = self.frame.axes(X);
-        let root = self.weights.map(|weights| Wide::root(weights.get(row)));
-        let weighed = |value: Wide| root.map_or(value, |root| value * root);
-        if root != Some(Wide::ZERO) {
+    pub fn visit(&self, row: usize, mut each: impl FnMut(usize, DoubleDouble)) {
+        let (scales, centres) = self.scaling.axes(X);
+        let root = self.weights.map(|weights| DoubleDouble::root(weights.get(row)));
+        let weighed = |value: DoubleDouble| root.map_or(value, |root| value * root);
+        if root != Some(DoubleDouble::ZERO) {
             let mut shifted = self.shifted.iter().copied().peekable();
             self.x.visit(row, |column, value| {
                 while let Some(absent) = shifted.next_if(|&next| next <= column).filter(|&next| next < column) {
                     each(absent, weighed((-centres[absent]).into()));
                 }
-                let value = Wide::from_sum(value * scales[column], -centres[column]);
+                let value = DoubleDouble::from_sum(value * scales[column], -centres[column]);
                 if value.hi != 0.0 {
                     each(column, weighed(value));
                 }
@@ -79,25 +79,34 @@ impl<'a> SparseRows<'a> {
             shifted.for_each(|absent| each(absent, weighed((-centres[absent]).into())));
         }
         each(self.x.width + ONES, root.unwrap_or(1.0.into()));
-        each(self.x.width + Y, if root == Some(Wide::ZERO) { Wide::ZERO } else { weighed(self.y(row)) });
+        each(
+            self.x.width + Y,
+            if root == Some(DoubleDouble::ZERO) { DoubleDouble::ZERO } else { weighed(self.y(row)) },
+        );
     }
 
-    fn y(&self, row: usize) -> Wide {
-        Wide::from_sum(self.y.get(row, 0) * self.frame.scales[Y], -self.frame.centres[Y])
+    fn y(&self, row: usize) -> DoubleDouble {
+        DoubleDouble::from_sum(self.y.get(row, 0) * self.scaling.scales[Y], -self.scaling.centres[Y])
     }
 
     /// Σwc and Σwc² for c = y − `mean`.
-    pub fn centred(&self, mean: Wide) -> [Wide; 2] {
-        let add = |a: [Wide; 2], b: [Wide; 2]| [a[0] + b[0], a[1] + b[1]];
+    pub fn centred(&self, mean: DoubleDouble) -> [DoubleDouble; 2] {
+        let add = |a: [DoubleDouble; 2], b: [DoubleDouble; 2]| [a[0] + b[0], a[1] + b[1]];
         let term = |row: usize| {
             let (weight, c) = (self.weights.map_or(1.0, |weights| weights.get(row)), self.y(row) - mean);
-            if weight > 0.0 { [c * weight.into(), c * c * weight.into()] } else { [Wide::ZERO; 2] }
+            if weight > 0.0 { [c * weight.into(), c * c * weight.into()] } else { [DoubleDouble::ZERO; 2] }
         };
-        let share = |rows: Range<usize>| rows.map(term).fold([Wide::ZERO; 2], add);
-        self.x.shares(1024).into_par_iter().map(share).collect::<Vec<_>>().into_iter().fold([Wide::ZERO; 2], add)
+        let share = |rows: Range<usize>| rows.map(term).fold([DoubleDouble::ZERO; 2], add);
+        self.x
+            .shares(1024)
+            .into_par_iter()
+            .map(share)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .fold([DoubleDouble::ZERO; 2], add)
     }
 
-    pub fn gauge(&self) -> Result<Gauge> {
+    pub fn gauge(&self) -> Result<FixedPointScales> {
         let share = |rows: Range<usize>| {
             let mut found = vec![(0.0, 0); self.slots()];
             for row in rows {
@@ -117,11 +126,16 @@ impl<'a> SparseRows<'a> {
             gains.push(0.25 * unit_scale((squares + 1e-290).sqrt(), Number::F64));
             counts.push(shares.iter().map(|share| share[position].1).sum());
         }
-        Ok(Gauge { gains, counts })
+        Ok(FixedPointScales { gains, counts })
     }
 
     /// ZᵀWZ by slot, from the gained `sum` for two positions.
-    pub fn ungained(&self, gauge: &Gauge, wide: Number, sum: impl Fn(usize, usize) -> Wide + Sync) -> Symmetric {
+    pub fn ungained(
+        &self,
+        gauge: &FixedPointScales,
+        wide: Number,
+        sum: impl Fn(usize, usize) -> DoubleDouble + Sync,
+    ) -> Symmetric {
         let losses: Vec<f64> = gauge.gains.iter().map(|gain| 1.0 / gain).collect();
         Symmetric::from_fn(self.slots(), wide == Number::F64x2, |i, j| {
             let (a, b) = (self.position(i), self.position(j));

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::Wide;
+use crate::number::DoubleDouble;
 
 /// The storage of the last large matrix dropped. Faulting in fresh pages for each fit's
 /// inverse takes longer at k = 1,024 than the GPU takes to compute it.
@@ -42,7 +42,7 @@ impl Symmetric {
     }
 
     /// `entry` is asked once for each i ≤ j, on every core.
-    pub fn from_fn(order: usize, extended: bool, entry: impl Fn(usize, usize) -> Wide + Sync) -> Self {
+    pub fn from_fn(order: usize, extended: bool, entry: impl Fn(usize, usize) -> DoubleDouble + Sync) -> Self {
         let mut matrix = Self::unspecified(order, extended);
         let (mut hi, mut lo) = (&mut matrix.hi[..], &mut matrix.lo[..]);
         let rows: Vec<_> =
@@ -63,19 +63,19 @@ impl Symmetric {
         start..start + self.order - i
     }
 
-    pub fn get(&self, i: usize, j: usize) -> Wide {
+    pub fn get(&self, i: usize, j: usize) -> DoubleDouble {
         self.at(triangle_index(self.order, i, j))
     }
 
-    pub fn at(&self, index: usize) -> Wide {
-        Wide { hi: self.hi[index], lo: self.lo.get(index).copied().unwrap_or(0.0) }
+    pub fn at(&self, index: usize) -> DoubleDouble {
+        DoubleDouble { hi: self.hi[index], lo: self.lo.get(index).copied().unwrap_or(0.0) }
     }
 
-    pub fn set(&mut self, i: usize, j: usize, value: Wide) {
+    pub fn set(&mut self, i: usize, j: usize, value: DoubleDouble) {
         self.set_at(triangle_index(self.order, i, j), value);
     }
 
-    pub fn set_at(&mut self, index: usize, value: Wide) {
+    pub fn set_at(&mut self, index: usize, value: DoubleDouble) {
         self.hi[index] = value.hi;
         if let Some(lo) = self.lo.get_mut(index) {
             *lo = value.lo;
@@ -83,10 +83,10 @@ impl Symmetric {
     }
 
     /// The product with a vector, in the matrix's own precision.
-    pub fn times(&self, vector: &[Wide]) -> Vec<Wide> {
+    pub fn times(&self, vector: &[DoubleDouble]) -> Vec<DoubleDouble> {
         if self.lo.is_empty() {
             let vector: Vec<f64> = vector.iter().map(|value| value.hi).collect();
-            return self.mapped_times(|entry| entry, &vector).into_iter().map(Wide::from).collect();
+            return self.mapped_times(|entry| entry, &vector).into_iter().map(DoubleDouble::from).collect();
         }
         (0..self.order).map(|i| (0..self.order).map(|j| self.get(i, j) * vector[j]).sum()).collect()
     }

@@ -1,6 +1,6 @@
 //! Bytes that travel: a mark, little-endian u64 and f64, and a checksum.
 
-use crate::kernel::fingerprint;
+use crate::device::kernel::fingerprint;
 use crate::{Error, Result};
 
 pub struct Writer(Vec<u8>);

@@ -1,4 +1,4 @@
-// The entries of a chunk of sparse rows, framed and weighted by the host. Each row ends with the ones and y.
+// The entries of a chunk of sparse rows, standardised and weighted by the host. Each row ends with the ones and y.
 
 #import number::{PARTS, Quad, from_parts}
 

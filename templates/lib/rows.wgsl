@@ -1,6 +1,6 @@
 // Loads from a chunk of X and y in any layout, shifted and scaled on the way in.
 //
-// Fetching and framing are separate so that a kernel can have loads in flight
+// Fetching and standardising are separate so that a kernel can have loads in flight
 // while it computes. Every index is clamped into the chunk: a row or column past
 // the end repeats the last, and the kernel discards it.
 
@@ -19,15 +19,15 @@ struct View {
     by_quads: u32,
 }
 
-// The framed value is x · scale + offset. The scale is a power of two, so the
+// The standardised value is x · scale + offset. The scale is a power of two, so the
 // product is exact. Entry 0 is y's, in every lane; entry 1 + q is for quad q of X.
-struct Frame {
+struct Scaling {
     scale: vec4<f#{INPUT}>,
     offset: vec4<f#{INPUT}>,
 }
 
 @group(0) @binding(1) var<uniform> view: View;
-@group(0) @binding(5) var<storage> frames: array<Frame>;
+@group(0) @binding(5) var<storage> scalings: array<Scaling>;
 
 fn by_columns() -> bool {
     return view.row_stride < view.column_stride;
@@ -54,16 +54,16 @@ fn y_index(row: u32) -> u32 {
     return view.y_offset + min(row, view.rows - 1u) * view.y_stride;
 }
 
-fn y_frame() -> Frame {
-    return Frame(frames[0].scale.xxxx, frames[0].offset.xxxx);
+fn y_scaling() -> Scaling {
+    return Scaling(scalings[0].scale.xxxx, scalings[0].offset.xxxx);
 }
 
-fn x_frame(quad: u32) -> Frame {
-    return frames[1u + min(quad, last_quad())];
+fn x_scaling(quad: u32) -> Scaling {
+    return scalings[1u + min(quad, last_quad())];
 }
 
 #if INPUT_PAIRED == true
-// f64 data for an adapter without f64: the host has framed it and split each value.
+// f64 data for an adapter without f64: the host has standardised it and split each value.
 struct Raw {
     hi: vec4<f32>,
     lo: vec4<f32>,
@@ -90,7 +90,7 @@ fn fetch_y(row: u32) -> Raw {
     return Raw(pair.xxxx, pair.yyyy);
 }
 
-fn framed(raw: Raw, frame: Frame) -> Quad {
+fn standardised(raw: Raw, scaling: Scaling) -> Quad {
     return Quad(raw.hi, raw.lo);
 }
 #else
@@ -117,7 +117,7 @@ fn fetch_y(row: u32) -> Raw {
     return Raw(vec4(y_cells[y_index(row)]));
 }
 
-fn framed(raw: Raw, frame: Frame) -> Quad {
-    return from_sum(vec4<f#{REAL}>(raw.v * frame.scale), vec4<f#{REAL}>(frame.offset));
+fn standardised(raw: Raw, scaling: Scaling) -> Quad {
+    return from_sum(vec4<f#{REAL}>(raw.v * scaling.scale), vec4<f#{REAL}>(scaling.offset));
 }
 #endif

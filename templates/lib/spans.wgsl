@@ -1,4 +1,4 @@
-// Groups of consecutive rows, each summed in runs. src/stage/groups/lot.rs has the same counts.
+// Groups of consecutive rows, each summed in runs. src/backend/gpu/groups/limits.rs has the same counts.
 
 const RUN = 1024u;
 // Invocations that take a run's rows in turn.

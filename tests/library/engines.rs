@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use futures_lite::future::block_on;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
-use crate::gpu::{Gpu, adapter};
+use crate::device::{Gpu, adapter};
 use crate::{Device, Engine, Error, Values};
 
 fn required<T>(opened: Result<T, Error>) -> T {

@@ -7,12 +7,15 @@ use std::time::Duration;
 
 use futures_lite::future::block_on;
 
-use super::engines::{self, CPU, DEVICE, GPU, buffer};
+use super::engines;
+use super::engines::{CPU, DEVICE, GPU, buffer};
 use super::exact::{Exact, agreement, worst};
 use super::many::groups::{samples, stacked};
 use super::sample::{Order, Sample};
 use super::study::relative;
-use crate::fit::{self, Backend, Input, Place};
+use crate::backend::{Backend, Place};
+use crate::estimate::ols;
+use crate::solve::input::Input;
 use crate::{Covariance, Engine, Error, Matrix, Options, Precision, Rows, Source, Values};
 
 fn own_device() -> Engine {
@@ -87,12 +90,12 @@ fn auto_names_the_loss_when_a_later_stage_is_given_rows_on_the_device() {
 /// As when the caller's own submission carries our queued write, and the device drops it.
 #[test]
 fn a_queued_write_that_never_arrived_is_noticed() {
-    let gpu = crate::gpu::Gpu::new(DEVICE.device.clone(), DEVICE.queue.clone());
+    let gpu = crate::device::Gpu::new(DEVICE.device.clone(), DEVICE.queue.clone());
     block_on(async {
         let (written, mut batch) =
-            (gpu.storage("a test", &[7; 64]).await.unwrap(), crate::gpu::Batch::new(&gpu, false));
+            (gpu.storage("a test", &[7; 64]).await.unwrap(), crate::device::Batch::new(&gpu, false));
         assert_eq!(batch.read(&[&written]).await.unwrap().part(0), [7; 64]);
-        let mut other = crate::gpu::Batch::new(&gpu, false);
+        let mut other = crate::device::Batch::new(&gpu, false);
         other.clear(&written.part(0, 72));
         other.finish().await.unwrap();
         assert!(matches!(batch.read(&[&written]).await, Err(Error::Device { .. })));
@@ -167,7 +170,7 @@ fn no_submission_takes_more_than_its_share_of_work() {
     // About a thirtieth of the gram's work, and less than the inverse's.
     backend.stages().submit_work = 2e7;
     let fit = block_on(async {
-        fit::fit(&mut backend, &mut Input::new(Rows::new(&x, &y).into(), &options).await?, &options).await
+        ols::fit(&mut backend, &mut Input::new(Rows::new(&x, &y).into(), &options).await?, &options).await
     })
     .unwrap();
     assert!(agreement(&want, &fit) >= 10.0 && relative(fit.std_errors()[9], want.std_errors()[9].unwrap()) < 1e-10);

@@ -6,8 +6,8 @@ use super::digits::seeded;
 use super::engines::{CPU, GPU, PORTABLE};
 use super::sample::{Sample, normal};
 use super::study::{Study, check_claims};
-use crate::Covariance::{self, Classical, Cluster, Hac, Hc0, Hc2, Hc3};
-use crate::{Error, Options, Precision, Source};
+use crate::Covariance::{Classical, Cluster, Hac, Hc0, Hc2, Hc3};
+use crate::{Covariance, Error, Options, Precision, Source};
 
 /// Columns of many kinds, then some of: huge cells, rows of one fill value, and weights that span many decades.
 fn study(seed: u64, as_f32: bool) -> Study {

@@ -1,6 +1,7 @@
 //! Every type, layout and place that data can have, and the errors for bad input.
 
-use super::engines::{self, CPU, GPU, PORTABLE};
+use super::engines;
+use super::engines::{CPU, GPU, PORTABLE};
 use super::exact::Exact;
 use super::sample::{ORDERS, Order, Sample};
 use crate::{Device, Engine, Error, MAX_COLUMNS, Matrix, Options, Precision, Values, Variant, Warning};

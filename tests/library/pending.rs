@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use futures_lite::future::{block_on, yield_now};
 
-use super::engines::{self, GPU};
+use super::engines;
+use super::engines::GPU;
 use super::sample::{Order, Sample};
-use crate::gpu::Workers;
+use crate::engine::workers::Workers;
 use crate::{Error, Matrix, Options};
 
 const LONG: Duration = Duration::from_secs(300);
@@ -20,10 +21,10 @@ fn a_handle_can_be_awaited_polled_or_waited_for() {
         let (x, y) = sample.laid_out(Order::Rows, (name != "cpu").then_some(engine));
         let expected = engine.fit(&x, &y, &Options::default()).unwrap();
         let [awaited, mut polled, mut waited] = [(); 3].map(|()| engine.spawn_fit(&x, &y, &Options::default()));
-        let from_frames =
+        let from_scalings =
             std::iter::repeat_with(|| thread::sleep(Duration::from_millis(1))).find_map(|()| polled.try_take());
         let on_another_thread = thread::spawn(|| block_on(awaited)).join().unwrap();
-        for fit in [on_another_thread, from_frames.unwrap(), waited.wait(LONG).unwrap()] {
+        for fit in [on_another_thread, from_scalings.unwrap(), waited.wait(LONG).unwrap()] {
             assert_eq!(fit.unwrap().coefficients(), expected.coefficients());
         }
         assert_eq!(polled.try_take().unwrap().unwrap_err(), Error::Taken);

@@ -129,8 +129,10 @@ fn extended_falls_back_with_a_warning_where_there_is_none() {
 #[test]
 fn auto_moves_to_the_cpu_for_a_precision_that_the_gpu_lacks() {
     let (device, queue) = PORTABLE.wgpu().unwrap();
-    let place =
-        crate::fit::Place { gpu: Some(crate::gpu::Gpu::new(device.clone(), queue.clone()).into()), may_leave: true };
+    let place = crate::backend::Place {
+        gpu: Some(crate::device::Gpu::new(device.clone(), queue.clone()).into()),
+        may_leave: true,
+    };
     let sample = Sample::new(160_000, 8, false, 3, |_, row, random| {
         row.fill_with(|| normal(random));
         row[1] = row[0] + 1e-9 * row[1];

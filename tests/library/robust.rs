@@ -3,8 +3,8 @@
 use super::engines::{CPU, GPU, PORTABLE, all, store};
 use super::sample::{Sample, normal};
 use super::study::{Study, check, digits, relative};
-use crate::Covariance::{self, Classical, Cluster, Hac, Hc0, Hc1, Hc2, Hc3};
-use crate::{Error, Matrix, Options, Precision, Rows, Warning};
+use crate::Covariance::{Classical, Cluster, Hac, Hc0, Hc1, Hc2, Hc3};
+use crate::{Covariance, Error, Matrix, Options, Precision, Rows, Warning};
 
 /// Each with its dimensions of clusters.
 const KINDS: [(Covariance, usize); 9] = [

@@ -3,7 +3,9 @@
 use fastrand::Rng;
 
 use super::engines::{CPU, GPU, PORTABLE, store};
-use crate::fit::{Backend, Input, Place, fit};
+use crate::backend::{Backend, Place};
+use crate::estimate::ols::fit;
+use crate::solve::input::Input;
 use crate::{Engine, Fit, Matrix, Options, Rows};
 
 #[derive(Clone, Copy, Debug)]

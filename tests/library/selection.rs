@@ -4,19 +4,19 @@ use std::fmt::Write;
 
 use wgpu::{Features, Limits};
 
-use crate::engine::Work;
-use crate::kernel::{COOPERATIVE, Facts, Kernel, Need, Tuning, select, suits_matrix_units};
-use crate::matrix::Shape;
+use crate::backend::Work;
+use crate::data::Shape;
+use crate::device::kernel::{COOPERATIVE, DeviceCaps, Kernel, KernelQuery, Tuning, select, suits_matrix_units};
 use crate::{MAX_COLUMNS, Number, Variant};
 
-fn facts(features: Features, invocations: u32, kibibytes: u32) -> Facts {
+fn caps(features: Features, invocations: u32, kibibytes: u32) -> DeviceCaps {
     let limits = Limits {
         max_compute_invocations_per_workgroup: invocations,
         max_compute_workgroup_size_x: invocations,
         max_compute_workgroup_storage_size: kibibytes << 10,
         ..Limits::default()
     };
-    Facts::new(features, &limits, false, true)
+    DeviceCaps::new(features, &limits, false, true)
 }
 
 /// Each kernel with each pair of types that it is built for.
@@ -34,20 +34,20 @@ fn needs() -> Vec<(Kernel, Number, Number)> {
 fn snapshots_of_the_choices() {
     let with_f64 = Features::SHADER_F64 | Features::SHADER_INT64;
     let profiles = [
-        ("webgpu", facts(Features::empty(), 256, 16)),
-        ("apple", facts(Features::empty(), 1024, 32)),
-        ("nvidia", facts(with_f64 | COOPERATIVE, 1024, 48)),
+        ("webgpu", caps(Features::empty(), 256, 16)),
+        ("apple", caps(Features::empty(), 1024, 32)),
+        ("nvidia", caps(with_f64 | COOPERATIVE, 1024, 48)),
     ];
-    for (profile, facts) in profiles {
+    for (profile, caps) in profiles {
         let mut table = String::new();
-        for (kernel, input, number) in needs().into_iter().filter(|need| facts.has(need.2)) {
+        for (kernel, input, number) in needs().into_iter().filter(|need| caps.has(need.2)) {
             let choices: Vec<_> = (1..=MAX_COLUMNS)
                 .map(|columns| {
                     (
                         columns,
                         select(
-                            &facts,
-                            Need { kernel, input, number, columns, matrix_units: true },
+                            &caps,
+                            KernelQuery { kernel, input, number, columns, matrix_units: true },
                             &[],
                             &Tuning::default(),
                         )
@@ -69,16 +69,23 @@ fn snapshots_of_the_choices() {
 #[test]
 fn every_kernel_runs_for_every_k_within_the_default_limits() {
     for features in [Features::empty(), Features::SHADER_F64 | Features::SHADER_INT64] {
-        let facts = Facts::new(features, &Limits::default(), false, false);
+        let caps = DeviceCaps::new(features, &Limits::default(), false, false);
         // Past the one-step inverse's buckets, the blocked kernels take over.
-        for (kernel, input, number) in needs().into_iter().filter(|need| facts.has(need.2) && need.0 != Kernel::Invert)
-        {
+        for (kernel, input, number) in needs().into_iter().filter(|need| caps.has(need.2) && need.0 != Kernel::Invert) {
             // Wider groups get ordinary fits.
-            let most =
-                if format!("{kernel:?}").starts_with("Group") { crate::stage::MOST_GROUP_COLUMNS } else { MAX_COLUMNS };
+            let most = if format!("{kernel:?}").starts_with("Group") {
+                crate::backend::gpu::MOST_GROUP_COLUMNS
+            } else {
+                MAX_COLUMNS
+            };
             for columns in (1..=257.min(most)).chain([most]) {
-                select(&facts, Need { kernel, input, number, columns, matrix_units: true }, &[], &Tuning::default())
-                    .unwrap();
+                select(
+                    &caps,
+                    KernelQuery { kernel, input, number, columns, matrix_units: true },
+                    &[],
+                    &Tuning::default(),
+                )
+                .unwrap();
             }
         }
     }
@@ -111,7 +118,7 @@ fn matrix_units_need_the_vendor_the_shape_and_the_subgroup() {
     for unsuited in [card(0x1002, 32, 32), card(0x10de, 32, 64), card(0x10de, 16, 32)] {
         assert!(!suits_matrix_units(&unsuited, &[ours]));
     }
-    assert!(!Facts::new(COOPERATIVE, &Limits::default(), false, false).cooperative);
+    assert!(!DeviceCaps::new(COOPERATIVE, &Limits::default(), false, false).cooperative);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The public stages one by one, against exact arithmetic.
 
-use super::engines::{self, GPU};
+use super::engines;
+use super::engines::GPU;
 use super::exact::Exact;
 use super::sample::{Order, Sample};
 use crate::{Error, Matrix, Options, Precision};
@@ -102,7 +103,7 @@ fn a_large_inverse_stays_on_the_device_until_it_is_needed() {
     let covariance = want.covariance_matrix().unwrap().unwrap();
     for engine in [&GPU, &PORTABLE] {
         let fit = sample.fit(engine, &Options::default());
-        assert!(fit.kernels().iter().any(|run| run.name.starts_with("outline")) && fit.aliased() == [200]);
+        assert!(fit.kernels().iter().any(|run| run.name.starts_with("margins")) && fit.aliased() == [200]);
         assert!(agreement(&want, &fit) >= fit.digits().min(want.digits()) - 1.0 && fit.digits() >= 4.0);
         let errors = fit
             .covariance_matrix()

@@ -2,7 +2,8 @@
 
 use super::exact::Exact;
 use super::sample::{Sample, normal};
-use crate::{Options, Warning, stats};
+use crate::number::distributions;
+use crate::{Options, Warning};
 
 fn close(got: f64, want: f64, tolerance: f64) -> bool {
     (got - want).abs() <= tolerance * want.abs()
@@ -72,8 +73,12 @@ fn tail_probabilities() {
         (30.0, 100000.0, 7.378536872222233e-197),
         (5.0, 1e9, 5.733032403951629e-07),
     ] {
-        assert!(close(stats::t_two_sided(t, df), p, 1e-8), "t = {t}, df = {df}: {}", stats::t_two_sided(t, df));
-        assert!(p < 1e-3 || close(stats::t_critical(1.0 - p, df as u64).unwrap().unwrap(), t, 1e-8));
+        assert!(
+            close(distributions::t_two_sided(t, df), p, 1e-8),
+            "t = {t}, df = {df}: {}",
+            distributions::t_two_sided(t, df)
+        );
+        assert!(p < 1e-3 || close(distributions::t_critical(1.0 - p, df as u64).unwrap().unwrap(), t, 1e-8));
     }
     for (f, df_model, df_resid, p) in [
         (487.3, 2.0, 217.0, 5.568297938177112e-81),
@@ -93,9 +98,9 @@ fn tail_probabilities() {
         (0.0, 3.0, 50.0, 1.0),
     ] {
         assert!(
-            close(stats::f_upper(f, df_model, df_resid), p, 1e-9),
+            close(distributions::f_upper(f, df_model, df_resid), p, 1e-9),
             "F = {f}: {}",
-            stats::f_upper(f, df_model, df_resid)
+            distributions::f_upper(f, df_model, df_resid)
         );
     }
 }

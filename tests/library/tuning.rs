@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::engines::{DEVICE, GPU, PORTABLE};
 use super::exact::Exact;
 use super::sample::Sample;
-use crate::gpu::Gpu;
-use crate::kernel::{Tuning, fingerprint};
+use crate::device::Gpu;
+use crate::device::kernel::{Tuning, fingerprint};
 use crate::{Engine, Error, Fit, Options, Precision, Timing, Variant};
 
 fn engine(folder: &Path) -> Engine {
@@ -38,7 +38,7 @@ fn the_winner_is_the_fastest_with_a_right_answer() {
         timing("gram_registers_f32_k8_w64", Some(505)),
         timing("gram_registers_f32_k8_w128", Some(500)),
     ];
-    let winners: Vec<_> = crate::tune::winners(&timings).into_iter().map(Variant::name).collect();
+    let winners: Vec<_> = crate::engine::tune::winners(&timings).into_iter().map(Variant::name).collect();
     assert_eq!(winners, ["gram_registers_f32_k4_w256", "gram_registers_f32_k8_w64"]);
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use olsgpu::{Matrix, Rows, Values};
 
-use super::{Encoding, Frame};
+use super::{Encoding, ModelBatch};
 use crate::error::Result;
 
 /// An entry of X: its row, its column and its value.
@@ -54,7 +54,7 @@ struct Chunk {
 }
 
 impl Chunk {
-    fn add(&mut self, encoding: &Encoding, frame: &Frame, rows: Range<usize>) -> Result<()> {
+    fn add(&mut self, encoding: &Encoding, frame: &ModelBatch, rows: Range<usize>) -> Result<()> {
         match encoding.is_sparse {
             true => self.sparse.extend(rows.len(), &encoding.entries(frame, rows.clone())?),
             false => self.dense = Some(encoding.x(frame, rows.clone())?),
@@ -95,7 +95,7 @@ impl Encoding {
     }
 
     /// All of one pass's rows for each response, and each row's group.
-    pub fn whole(&self, frames: impl Iterator<Item = Result<Frame>>) -> Result<(Vec<Rows<'static>>, Vec<u64>)> {
+    pub fn whole(&self, frames: impl Iterator<Item = Result<ModelBatch>>) -> Result<(Vec<Rows<'static>>, Vec<u64>)> {
         let (mut chunk, mut dense, mut groups) = (Chunk::default(), Vec::new(), Vec::new());
         for frame in frames {
             let frame = frame?;
@@ -114,7 +114,7 @@ impl Encoding {
     /// One pass's frames as chunks.
     pub fn chunks(
         &self,
-        frames: impl Iterator<Item = Result<Frame>> + Send,
+        frames: impl Iterator<Item = Result<ModelBatch>> + Send,
     ) -> impl Iterator<Item = Result<Rows<'_>>> + Send {
         let (mut frames, mut current) = (frames.fuse(), None);
         let mut next = move || {

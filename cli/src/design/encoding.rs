@@ -6,7 +6,7 @@ use std::ops::Range;
 use olsgpu::{MAX_COLUMNS, Matrix};
 
 use super::chunk::{Entry, SparseX};
-use super::{Data, Frame, Levels};
+use super::{Data, Levels, ModelBatch};
 use crate::error::{Error, Result, shown, suggestion};
 use crate::formula::Term;
 use crate::table::{Column, Kind, is_worth_sparse};
@@ -140,7 +140,7 @@ impl Encoding {
     }
 
     /// For each row, the position of its level.
-    fn positions(&self, frame: &Frame, variable: usize, rows: Range<usize>) -> Result<Vec<usize>> {
+    fn positions(&self, frame: &ModelBatch, variable: usize, rows: Range<usize>) -> Result<Vec<usize>> {
         let (factor, labels) = (self.factor(variable), frame.labels(variable));
         let positions: Vec<Option<&usize>> = labels
             .names
@@ -163,14 +163,14 @@ impl Encoding {
     }
 
     /// The ranges of a frame's usable rows to ask for.
-    pub fn cut(&self, frame: &Frame) -> impl Iterator<Item = Range<usize>> + use<> {
+    pub fn cut(&self, frame: &ModelBatch) -> impl Iterator<Item = Range<usize>> + use<> {
         let (rows, most) = (frame.used.len(), PIECE / self.row_values);
         let size = rows.div_ceil(rows.div_ceil(most).max(1)).max(1);
         (0..rows).step_by(size).map(move |start| start..rows.min(start + size))
     }
 
     /// Appends, for each row, the product of the block's numbers.
-    fn push_products(&self, block: &Block, frame: &Frame, rows: Range<usize>, out: &mut Vec<f64>) {
+    fn push_products(&self, block: &Block, frame: &ModelBatch, rows: Range<usize>, out: &mut Vec<f64>) {
         let start = out.len();
         match block.numbers.first() {
             Some(&first) => out.extend_from_slice(&frame.numbers(first)[rows.clone()]),
@@ -185,7 +185,7 @@ impl Encoding {
     }
 
     /// For each row, the block's column for its levels, if they have one.
-    fn columns(&self, block: &Block, frame: &Frame, rows: Range<usize>) -> Result<Vec<Option<usize>>> {
+    fn columns(&self, block: &Block, frame: &ModelBatch, rows: Range<usize>) -> Result<Vec<Option<usize>>> {
         let (mut columns, mut stride) = (vec![Some(0); rows.len()], 1);
         for &(variable, skipped) in &block.factors {
             for (column, position) in columns.iter_mut().zip(self.positions(frame, variable, rows.clone())?) {
@@ -198,7 +198,7 @@ impl Encoding {
     }
 
     /// Block by block, with rows counted from the first of these.
-    pub(super) fn entries(&self, frame: &Frame, rows: Range<usize>) -> Result<Vec<Entry>> {
+    pub(super) fn entries(&self, frame: &ModelBatch, rows: Range<usize>) -> Result<Vec<Entry>> {
         let (mut entries, mut products, mut first) = (Vec::new(), Vec::new(), 0);
         for block in &self.blocks {
             if let Some(Column::Sparse(stored)) = block.numbers.first().map(|&variable| &frame.variables[variable]) {
@@ -214,7 +214,7 @@ impl Encoding {
         Ok(entries)
     }
 
-    pub fn x(&self, frame: &Frame, rows: Range<usize>) -> Result<Matrix<'static>> {
+    pub fn x(&self, frame: &ModelBatch, rows: Range<usize>) -> Result<Matrix<'static>> {
         let count = rows.len();
         if self.is_sparse {
             let mut x = SparseX::default();
@@ -239,7 +239,7 @@ impl Encoding {
     }
 
     /// Of the first response.
-    pub fn y(&self, frame: &Frame, rows: Range<usize>) -> Matrix<'static> {
+    pub fn y(&self, frame: &ModelBatch, rows: Range<usize>) -> Matrix<'static> {
         Matrix::vector(self.values(frame.y[0][rows].to_vec()))
     }
 }

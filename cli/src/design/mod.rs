@@ -3,13 +3,13 @@
 mod chunk;
 mod clustering;
 mod encoding;
-mod frame;
 mod levels;
+mod model_batch;
 mod plan;
 
 pub use encoding::Encoding;
-pub use frame::Frame;
 pub use levels::{Levels, by_value};
+pub use model_batch::ModelBatch;
 pub use plan::{Extras, Kinds, Plan, Purpose};
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -55,10 +55,10 @@ impl Data {
     }
 
     /// One pass. `what` labels its progress.
-    pub fn frames(&self, what: &'static str) -> impl Iterator<Item = Result<Frame>> + Send + use<'_> {
+    pub fn frames(&self, what: &'static str) -> impl Iterator<Item = Result<ModelBatch>> + Send + use<'_> {
         *self.counts() = Counts { missing: vec![0; self.plan.wanted.len()], ..Counts::default() };
         let (plan, bar) = (self.plan.clone(), progress(what, self.table.about_rows()));
-        in_order(self.table.tasks(&plan.wanted), move |batch| Frame::new(batch, &plan)).inspect(move |frame| {
+        in_order(self.table.tasks(&plan.wanted), move |batch| ModelBatch::new(batch, &plan)).inspect(move |frame| {
             let Ok(frame) = frame else { return };
             let mut counts = self.counts();
             counts.rows += (frame.batch.rows() - frame.batch.blank) as u64;

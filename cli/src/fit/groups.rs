@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use olsgpu::{Fit, Groups, KernelRun};
 
 use super::Setup;
-use crate::design::{Frame, by_value};
+use crate::design::{ModelBatch, by_value};
 use crate::error::{Error, Result, shown};
 use crate::output::{Outcome, Report, listings, note};
 
@@ -84,7 +84,7 @@ impl Work<'_> {
     fn held(&mut self, groups: &[Group]) -> Result<()> {
         let (setup, responses) = (self.setup, self.setup.data.plan.formula.responses.len());
         let positions: HashMap<u64, usize> = groups.iter().map(|group| group.number).zip(0..).collect();
-        let only = |frame: Result<Frame>| Ok(frame?.of_groups(|number| positions.contains_key(&number)));
+        let only = |frame: Result<ModelBatch>| Ok(frame?.of_groups(|number| positions.contains_key(&number)));
         let (by_response, labels) = setup.encoding.whole(setup.data.frames("fitting").map(only))?;
         if labels.len() as u64 != groups.iter().map(|group| group.rows).sum::<u64>() {
             return Err(olsgpu::Error::SourceChanged.into());

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use olsgpu::{Covariance, Engine, Fit, Options, Source, Summary};
 
 use crate::args::FitArgs;
-use crate::design::{Data, Encoding, Extras, Frame, Kinds, Levels, Plan, Purpose};
+use crate::design::{Data, Encoding, Extras, Kinds, Levels, ModelBatch, Plan, Purpose};
 use crate::error::{Error, Result};
 use crate::formula::Formula;
 use crate::output::{self, Claims, Outcome, Report, SavedModel, listings, note};
@@ -55,7 +55,7 @@ impl Setup<'_> {
     fn stream(
         &self,
         about_rows: Option<u64>,
-        filter: impl Fn(Frame) -> Frame + Copy + Send,
+        filter: impl Fn(ModelBatch) -> ModelBatch + Copy + Send,
     ) -> olsgpu::Result<Vec<Fit>> {
         let mut passes = 0;
         let mut chunks = move || {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::design::Frame;
+use crate::design::ModelBatch;
 
 /// The lines for a frame. `values` has a row for each that was used, and the others are left empty, as is NaN.
-pub fn write_rows<const N: usize>(frame: &Frame, values: &[[f64; N]]) -> Vec<u8> {
+pub fn write_rows<const N: usize>(frame: &ModelBatch, values: &[[f64; N]]) -> Vec<u8> {
     let lines = |rows: Range<usize>| {
         let (mut text, mut digits) = (Vec::new(), ryu::Buffer::new());
         let mut next = frame.used.partition_point(|&used| used < rows.start);

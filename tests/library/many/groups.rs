@@ -123,7 +123,7 @@ fn a_bad_group_is_reported_and_spoils_no_other() {
     samples[2].x[9] = f64::NAN;
     (0..30).for_each(|row| samples[3].x[2 * row + 1] = 2.0 * samples[3].x[2 * row]);
     (0..30).for_each(|row| samples[4].x[2 * row] = 7.0);
-    // The frame's sample misses it, and its square underflows.
+    // The scaling's sample misses it, and its square underflows.
     (0..30).for_each(|row| samples[6].x[2 * row] = if row == 1 { f64::from(1e-30f32) } else { 0.0 });
     samples[7].y[29] = f64::INFINITY;
     let (whole, groups) = stacked(&samples);

@@ -4,12 +4,12 @@ use std::convert::Infallible;
 
 use proptest::prelude::*;
 
-use crate::Covariance::{self, Classical, Cluster, Hac, Hc0, Hc1, Hc2, Hc3};
+use crate::Covariance::{Classical, Cluster, Hac, Hc0, Hc1, Hc2, Hc3};
 use crate::tests::engines::{CPU, GPU, all};
 use crate::tests::exact::{Exact, agreement, worst};
 use crate::tests::sample::{Order, Sample, compress, normal};
 use crate::tests::study::{Study, relative};
-use crate::{Error, Matrix, Options, Precision, Source, Warning};
+use crate::{Covariance, Error, Matrix, Options, Precision, Source, Warning};
 
 /// A timestamp, a column with a few zeros, a factor whose levels come in runs, and scattered values in odd units.
 fn mixed(rows: usize, levels: usize, as_f32: bool, seed: u64) -> Sample {

@@ -1,10 +1,11 @@
 //! The kernels for groups, which are checked together against the CPU engine's fit of each group.
 
 use super::{assert_ran, pinned};
-use crate::kernel::Kernel;
-use crate::matrix::Design;
-use crate::moments::{Arithmetic, Frame, X, Y};
-use crate::stage::{GroupSweep, Lot, Member};
+use crate::backend::gpu::{GroupBatch, GroupSweep, Member};
+use crate::data::Design;
+use crate::device::kernel::Kernel;
+use crate::moments::{Scaling, X, Y};
+use crate::number::Arithmetic;
 use crate::tests::engines::{CPU, GPU};
 use crate::tests::exact::worst;
 use crate::tests::many::groups::{samples, stacked};
@@ -12,10 +13,10 @@ use crate::tests::sample::Order;
 use crate::{Matrix, Number, Options, Variant};
 
 /// The slopes and their standard errors.
-fn slopes(GroupSweep { frame, swept, .. }: GroupSweep, rows: usize) -> Vec<(f64, f64)> {
-    let variance = swept.matrix.get(Y, Y).hi / (rows - frame.columns() - 1) as f64;
+fn slopes(GroupSweep { scaling, swept, .. }: GroupSweep, rows: usize) -> Vec<(f64, f64)> {
+    let variance = swept.matrix.get(Y, Y).hi / (rows - scaling.columns() - 1) as f64;
     let slope = |slot: usize| {
-        let units = frame.scales[slot] / frame.scales[Y];
+        let units = scaling.scales[slot] / scaling.scales[Y];
         (swept.matrix.get(Y, slot).hi * units, (-swept.matrix.get(slot, slot).hi * variance).sqrt() * units)
     };
     (X..swept.kept.len()).map(slope).collect()
@@ -38,21 +39,25 @@ pub async fn fits(variant: &'static Variant) {
     for (columns, sizes, order) in cases {
         let (samples, mut stages) = (samples(&sizes, columns, as_f32), pinned(variant));
         let (whole, groups) = stacked(&samples);
-        let ((x, y), frames) = (whole.laid_out(order, on), vec![Frame::identity(columns); 3]);
+        let ((x, y), scalings) = (whole.laid_out(order, on), vec![Scaling::identity(columns); 3]);
         let (design, members) =
             (Design::new(&x, &y, true).unwrap(), [0, 1, 2].map(|group| Member { group, rows: groups.span(group) }));
-        let lot =
-            Lot { design: &design, members: &members, stored: x.number(), frames: on.is_none().then_some(&frames) };
+        let batch = GroupBatch {
+            design: &design,
+            members: &members,
+            stored: x.number(),
+            scalings: on.is_none().then_some(&scalings),
+        };
         let found: Vec<Vec<(f64, f64)>> = if variant.kernel == Kernel::GroupTable {
             let (terms, width) = (columns + 1, 2 * columns + 5);
             let table = stages.table(3, width, input).await.unwrap();
             stages.clear_doubts(&table);
-            stages.tabulate(&table, &lot, arithmetic, 7.0).await.unwrap();
+            stages.tabulate(&table, &batch, arithmetic, 7.0).await.unwrap();
             assert_eq!(stages.doubts(&table).await.unwrap(), [0usize; 0], "{}", variant.name());
             let values = GPU.download(&Matrix::row_major(table.values(), 3, width).unwrap()).unwrap().to_vec().unwrap();
             values.chunks(width).map(|row| (0..terms).map(|term| (row[term], row[terms + term])).collect()).collect()
         } else {
-            stages.sweep_groups(&lot, arithmetic, |group, sweep| slopes(sweep, sizes[group])).await.unwrap()
+            stages.sweep_groups(&batch, arithmetic, |group, sweep| slopes(sweep, sizes[group])).await.unwrap()
         };
         assert_ran(&stages, variant);
         for (found, sample) in found.iter().zip(&samples) {

@@ -3,9 +3,10 @@
 use futures_lite::future::block_on;
 
 use super::pinned;
-use crate::gpu::{Gpu, lock};
-use crate::moments::{Arithmetic, Symmetric, X};
-use crate::stage::are_known_sums;
+use crate::backend::gpu::are_known_sums;
+use crate::device::{Gpu, lock};
+use crate::moments::{Symmetric, X};
+use crate::number::Arithmetic;
 use crate::tests::engines::{DEVICE, with_limits};
 use crate::tests::exact::Exact;
 use crate::tests::sample::{Order, Sample};
@@ -33,7 +34,7 @@ fn matrix_units_that_fail_give_way_to_the_tiled_kernel() {
     let plain = with_limits(DEVICE.device.limits());
     let (device, queue) = plain.wgpu().unwrap();
     for mut gpu in [wrong, Gpu::new(device.clone(), queue.clone())] {
-        gpu.facts.cooperative = true;
+        gpu.caps.cooperative = true;
         let (engine, options) = (Engine::on(gpu), Options::default().precision(Precision::Single));
         let (x, y) = sample.laid_out(Order::Rows, Some(&engine));
         let fit = engine.fit(&x, &y, &options).unwrap();

@@ -10,26 +10,27 @@ mod sums;
 
 use super::engines::{CHECKED, DEVICE, best_adapter};
 use super::sample::Sample;
-use crate::gpu::Gpu;
-use crate::kernel::Kernel;
-use crate::matrix::Design;
-use crate::moments::{Frame, ONES, Wide, X, Y, unit_roundoff};
-use crate::stage::Stages;
+use crate::backend::gpu::GpuBackend;
+use crate::data::Design;
+use crate::device::Gpu;
+use crate::device::kernel::Kernel;
+use crate::moments::{ONES, Scaling, X, Y};
+use crate::number::{DoubleDouble, unit_roundoff};
 use crate::{MAX_COLUMNS, Matrix, Number, Rows, Variant};
 
 /// Stages pinned to the variant, with few workgroups and short runs so that little data takes every branch.
-fn pinned(variant: &'static Variant) -> Stages<'static> {
+fn pinned(variant: &'static Variant) -> GpuBackend<'static> {
     pinned_on(&DEVICE, variant)
 }
 
-fn pinned_on(gpu: &'static Gpu, variant: &'static Variant) -> Stages<'static> {
-    let mut stages = Stages::new(gpu, vec![variant], usize::MAX, false);
+fn pinned_on(gpu: &'static Gpu, variant: &'static Variant) -> GpuBackend<'static> {
+    let mut stages = GpuBackend::new(gpu, vec![variant], usize::MAX, false);
     stages.workgroups = 3;
     stages.run_length = |_| 8;
     stages
 }
 
-fn assert_ran(stages: &Stages, variant: &Variant) {
+fn assert_ran(stages: &GpuBackend, variant: &Variant) {
     assert!(stages.log().iter().any(|run| run.name == variant.name()), "{} did not run", variant.name());
 }
 
@@ -42,11 +43,11 @@ fn edges(variant: &Variant, beyond: usize) -> [usize; 2] {
     [least, if variant.k_bucket() == MAX_COLUMNS { beyond.max(least).next_multiple_of(4) } else { variant.k_bucket() }]
 }
 
-/// Data of the type that the variant reads, a frame for it, and the framed rows by slot.
+/// Data of the type that the variant reads, a scaling for it, and the standardised rows by slot.
 struct Case {
     sample: Sample,
-    frame: Frame,
-    z: Vec<Vec<Wide>>,
+    scaling: Scaling,
+    z: Vec<Vec<DoubleDouble>>,
 }
 
 impl Case {
@@ -56,35 +57,40 @@ impl Case {
 
     fn of(sample: Sample) -> Self {
         let (rows, columns) = (sample.rows(), sample.columns);
-        let mut frame = Frame::identity(columns);
+        let mut scaling = Scaling::identity(columns);
         for slot in Y..X + columns {
-            (frame.scales[slot], frame.centres[slot]) = (0.5f64.powi(slot as i32 % 3), 0.125 * (slot % 7) as f64);
+            (scaling.scales[slot], scaling.centres[slot]) = (0.5f64.powi(slot as i32 % 3), 0.125 * (slot % 7) as f64);
         }
-        let framed = |row: usize| {
+        let standardised = |row: usize| {
             let values = [1.0, sample.y[row]].into_iter().chain(sample.row(row).iter().copied());
             (ONES..)
                 .zip(values)
-                .map(|(slot, value)| Wide::from_sum(value * frame.scales[slot], -frame.centres[slot]))
+                .map(|(slot, value)| DoubleDouble::from_sum(value * scaling.scales[slot], -scaling.centres[slot]))
                 .collect()
         };
-        let z = (0..rows).map(framed).collect();
-        Self { sample, frame, z }
+        let z = (0..rows).map(standardised).collect();
+        Self { sample, scaling, z }
     }
 
     /// The design, and the weight of each row. The largest is between 1 and 2, so they are not scaled.
-    fn design(&self, x: &Matrix<'static>, y: &Matrix<'static>, weighted: bool) -> (Design<'static>, Vec<Wide>) {
+    fn design(&self, x: &Matrix<'static>, y: &Matrix<'static>, weighted: bool) -> (Design<'static>, Vec<DoubleDouble>) {
         let weight = |row: usize| if weighted { 0.3 * ((row + 5) % 7) as f64 } else { 1.0 };
         let (weights, rows): (Vec<f64>, _) = ((0..self.z.len()).map(weight).collect(), Rows::new(x, y));
         let rows = if weighted { rows.weights(&Matrix::vector(weights.clone())) } else { rows };
-        (Design::of(&rows, true, 0).unwrap(), weights.into_iter().map(Wide::from).collect())
+        (Design::of(&rows, true, 0).unwrap(), weights.into_iter().map(DoubleDouble::from).collect())
     }
 }
 
 /// Asserts that `got` is Σ aᵢbᵢ, to within some roundings in `number` of the terms' sizes.
-fn assert_dot(got: Wide, terms: impl IntoIterator<Item = (Wide, Wide)>, number: Number, label: &dyn Fn() -> String) {
+fn assert_dot(
+    got: DoubleDouble,
+    terms: impl IntoIterator<Item = (DoubleDouble, DoubleDouble)>,
+    number: Number,
+    label: &dyn Fn() -> String,
+) {
     let (want, size) = terms
         .into_iter()
-        .fold((Wide::ZERO, 0.0), |(sum, size), (a, b)| (sum.add_product(a, b), size + (a.hi * b.hi).abs()));
+        .fold((DoubleDouble::ZERO, 0.0), |(sum, size), (a, b)| (sum.add_product(a, b), size + (a.hi * b.hi).abs()));
     assert!((got - want).hi.abs() <= 64.0 * unit_roundoff(number) * size, "{}: {got:?} for {want:?}", label());
 }
 
@@ -107,7 +113,7 @@ fn beyond_the_adapter() -> Vec<&'static str> {
 }
 
 fn skipped() -> Vec<&'static str> {
-    Variant::all().iter().filter(|variant| DEVICE.facts.obstacle(variant).is_some()).map(Variant::name).collect()
+    Variant::all().iter().filter(|variant| DEVICE.caps.obstacle(variant).is_some()).map(Variant::name).collect()
 }
 
 #[test]
@@ -128,7 +134,7 @@ fn only_what_the_adapter_cannot_run_is_skipped() {
 fn run_share(share: usize) {
     let (mut ran, excused) = (0, beyond_the_adapter());
     for variant in Variant::all().iter().skip(share).step_by(8) {
-        if let Some(obstacle) = DEVICE.facts.obstacle(variant) {
+        if let Some(obstacle) = DEVICE.caps.obstacle(variant) {
             assert!(excused.contains(&variant.name()), "{variant:?} would be skipped: {obstacle}");
             // Past the test harness's capture, so that it is always seen.
             std::io::Write::write_all(
@@ -153,7 +159,7 @@ fn run_share(share: usize) {
                     products::fused(&CHECKED, variant, true).await;
                 }
                 Kernel::ProjectExplicit | Kernel::ProjectApply => products::stored(variant).await,
-                Kernel::Outline => sums::outline(variant).await,
+                Kernel::Margins => sums::margins(variant).await,
                 Kernel::SparseGram => sparse::gram(variant).await,
                 Kernel::SparseResiduals | Kernel::SparseLeverage => sparse::by_row(variant).await,
                 Kernel::SparseDsmm if variant.number().is_paired() => sparse::stored(variant).await,
@@ -164,7 +170,7 @@ fn run_share(share: usize) {
                 | Kernel::SparseSort
                 | Kernel::SparseMerge
                 | Kernel::SparseScatter => sparse::spgemm(variant).await,
-                Kernel::GroupFrame | Kernel::GroupSums | Kernel::GroupSweep | Kernel::GroupTable => {
+                Kernel::GroupScaling | Kernel::GroupSums | Kernel::GroupSweep | Kernel::GroupTable => {
                     groups::fits(variant).await
                 }
                 Kernel::SelfTest => numbers::self_test(variant).await,

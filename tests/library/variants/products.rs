@@ -1,10 +1,11 @@
 //! The checks of the project kernels.
 
 use super::{Case, assert_dot, assert_ran, edges, pinned, pinned_on};
-use crate::gpu::Gpu;
-use crate::kernel::Kernel;
-use crate::matrix::Design;
-use crate::moments::{Line, ONES, Weights, Wide, X, Y, rounded, unit_roundoff};
+use crate::data::Design;
+use crate::device::Gpu;
+use crate::device::kernel::Kernel;
+use crate::moments::{LinearPredictor, ONES, RowTransform, X, Y};
+use crate::number::{DoubleDouble, rounded, unit_roundoff};
 use crate::tests::engines::GPU;
 use crate::tests::sample::Order;
 use crate::{Matrix, Number, Variant};
@@ -22,8 +23,8 @@ fn cases(variant: &Variant, steps: usize) -> impl Iterator<Item = (Case, Matrix<
     )
 }
 
-fn factor(seed: usize, number: Number) -> Wide {
-    rounded(Wide::from((seed * 7919 % 211) as f64 - 100.5) / 70.0.into(), number)
+fn factor(seed: usize, number: Number) -> DoubleDouble {
+    rounded(DoubleDouble::from((seed * 7919 % 211) as f64 - 100.5) / 70.0.into(), number)
 }
 
 /// What a value on the host, in one f64, can show of `number`.
@@ -35,9 +36,9 @@ pub async fn fused(gpu: &'static Gpu, variant: &'static Variant, weighted: bool)
     let number = variant.number();
     for (case, x, y, label) in cases(variant, 7) {
         let slots = X + x.columns();
-        let beta: Vec<Wide> =
-            (0..slots).map(|slot| if slot == Y { Wide::ZERO } else { factor(slot, number) }).collect();
-        let line = Line { frame: &case.frame, number, beta: &beta, mean_y: factor(5, number) };
+        let beta: Vec<DoubleDouble> =
+            (0..slots).map(|slot| if slot == Y { DoubleDouble::ZERO } else { factor(slot, number) }).collect();
+        let line = LinearPredictor { scaling: &case.scaling, number, beta: &beta, mean_y: factor(5, number) };
         let (mut stages, (design, weights)) = (pinned_on(gpu, variant), case.design(&x, &y, weighted));
         let pass = stages.residuals(&design, &line, true).await.unwrap();
         assert_eq!(pass.by_row.len(), case.z.len());
@@ -60,8 +61,8 @@ pub async fn fused(gpu: &'static Gpu, variant: &'static Variant, weighted: bool)
                 .zip(&residuals)
                 .zip(&weights)
                 .map(|((z, &(e, size)), &w)| (w * if slot == Y { e } else { z[slot] }, e, size));
-            let (want, size) =
-                terms.fold((Wide::ZERO, 0.0), |(sum, all), (a, e, size)| (sum + a * e, all + a.hi.abs() * size));
+            let (want, size) = terms
+                .fold((DoubleDouble::ZERO, 0.0), |(sum, all), (a, e, size)| (sum + a * e, all + a.hi.abs() * size));
             assert!((pass.sums[slot] - want).hi.abs() <= 64.0 * unit_roundoff(number) * size, "{label}, slot {slot}");
         }
         assert_dot(
@@ -85,9 +86,9 @@ pub async fn stored(variant: &'static Variant) {
     let number = variant.number();
     for (case, x, y, label) in cases(variant, if variant.kernel == Kernel::ProjectApply { 4 } else { 2 }) {
         let slots: Vec<usize> = [ONES].into_iter().chain(X..X + x.columns()).collect();
-        let w: Vec<Vec<Wide>> =
+        let w: Vec<Vec<DoubleDouble>> =
             (0..X + x.columns()).map(|i| (0..X + x.columns()).map(|j| factor(31 * i + j, number)).collect()).collect();
-        let weights = Weights { frame: &case.frame, number, entry: &|i, j| w[i][j] };
+        let weights = RowTransform { scaling: &case.scaling, number, entry: &|i, j| w[i][j] };
         let terms = |row: usize, output: usize| {
             slots.iter().map(|&input| (w[input][output], case.z[row][input])).collect::<Vec<_>>()
         };
@@ -107,7 +108,7 @@ pub async fn stored(variant: &'static Variant) {
 
         let leverage = stages.leverage(&design, &weights).await.unwrap();
         assert_eq!(leverage.len(), x.rows());
-        let with_z = |(product, slot, row): (Wide, usize, usize)| (product, case.z[row][slot]);
+        let with_z = |(product, slot, row): (DoubleDouble, usize, usize)| (product, case.z[row][slot]);
         for (row, got) in leverage.into_iter().enumerate() {
             assert_dot(
                 got.into(),
@@ -118,7 +119,7 @@ pub async fn stored(variant: &'static Variant) {
         }
 
         let wide = if number == Number::F32 { Number::F64 } else { number };
-        let product = stages.apply(&projection, &design, &case.frame, wide).await.unwrap();
+        let product = stages.apply(&projection, &design, &case.scaling, wide).await.unwrap();
         for &slot in &slots {
             assert_dot(product[slot], (0..x.rows()).flat_map(|row| times(row, slot, Y)).map(with_z), number, &|| {
                 format!("{label}, D({slot})")

@@ -1,8 +1,9 @@
 //! The sparse kernels.
 
 use super::{Case, assert_dot, assert_ran, pinned};
-use crate::kernel::Kernel;
-use crate::moments::{Arithmetic, Line, ONES, SparseRows, Weights, Wide, X, Y, rounded};
+use crate::device::kernel::Kernel;
+use crate::moments::{LinearPredictor, ONES, RowTransform, SparseRows, X, Y};
+use crate::number::{Arithmetic, DoubleDouble, rounded};
 use crate::tests::engines::DEVICE;
 use crate::tests::sample::{Order, Sample, compress, normal};
 use crate::tests::sparse::products::{Entries, dense, elements, multiplied, scattered, stored as entries_of};
@@ -15,18 +16,18 @@ fn case(number: Number, rows: usize, columns: usize) -> Case {
         normal(random)
     }));
     for slot in X + 3..X + columns {
-        let centre = std::mem::take(&mut case.frame.centres[slot]);
+        let centre = std::mem::take(&mut case.scaling.centres[slot]);
         case.z.iter_mut().for_each(|row| row[slot] = row[slot] + centre.into());
     }
     case
 }
 
-fn symmetric(number: Number) -> impl Fn(usize, usize) -> Wide + Sync {
-    move |i, j| rounded(Wide::from(((i * j + i + j) % 11) as f64 - 4.0) / Wide::from(7.0), number)
+fn symmetric(number: Number) -> impl Fn(usize, usize) -> DoubleDouble + Sync {
+    move |i, j| rounded(DoubleDouble::from(((i * j + i + j) % 11) as f64 - 4.0) / DoubleDouble::from(7.0), number)
 }
 
 fn terms(case: &Case) -> impl Iterator<Item = usize> + Clone + use<> {
-    (0..case.frame.scales.len()).filter(|&slot| slot != Y)
+    (0..case.scaling.scales.len()).filter(|&slot| slot != Y)
 }
 
 /// The wider k has a row that takes two dispatch layers.
@@ -36,12 +37,12 @@ pub async fn gram(variant: &'static Variant) {
         let case = case(number, rows, columns);
         let (x, y) = case.sample.laid_out(Order::Csr, None);
         let (design, weights) = case.design(&x, &y, weighted);
-        let (z, mut stages) = (SparseRows::of(&design, &case.frame).unwrap(), pinned(variant));
+        let (z, mut stages) = (SparseRows::of(&design, &case.scaling).unwrap(), pinned(variant));
         let (sums, _) = stages.sparse_gram(&z, Arithmetic { product: number, wide: Number::F64x2 }).await.unwrap();
         for (i, j) in (0..sums.order).flat_map(|i| (i..sums.order).map(move |j| (i, j))) {
             let products = case.z.iter().zip(&weights).map(|(z, &weight)| (z[i] * weight, z[j]));
             // Fixed point errs in proportion to the columns' lengths.
-            let lengths = Wide::from((sums.get(i, i).hi * sums.get(j, j).hi).sqrt() / 64.0);
+            let lengths = DoubleDouble::from((sums.get(i, i).hi * sums.get(j, j).hi).sqrt() / 64.0);
             let allowance = [(lengths, 1.0.into()), (lengths, (-1.0).into())];
             assert_dot(sums.get(i, j), products.chain(allowance), number, &|| format!("{} ({i}, {j})", variant.name()));
         }
@@ -53,18 +54,19 @@ pub async fn by_row(variant: &'static Variant) {
     let (number, case) = (variant.number(), case(variant.number(), 150, 21));
     let (x, y) = case.sample.laid_out(Order::Csr, None);
     let (design, entry, label) = (case.design(&x, &y, false).0, symmetric(number), || variant.name().to_owned());
-    let (z, mut stages) = (SparseRows::of(&design, &case.frame).unwrap(), pinned(variant));
+    let (z, mut stages) = (SparseRows::of(&design, &case.scaling).unwrap(), pinned(variant));
     if variant.kernel == Kernel::SparseLeverage {
-        let found = stages.sparse_leverage(&z, &Weights { frame: &case.frame, number, entry: &entry }).await.unwrap();
+        let found =
+            stages.sparse_leverage(&z, &RowTransform { scaling: &case.scaling, number, entry: &entry }).await.unwrap();
         assert_eq!(found.len(), 150);
         for (&got, z) in found.iter().zip(&case.z) {
             let pairs = terms(&case).flat_map(|i| terms(&case).map(move |j| (i, j)));
             assert_dot(got.into(), pairs.map(|(i, j)| (z[i] * entry(i, j), z[j])), number.min(Number::F64), &label);
         }
     } else {
-        let beta: Vec<Wide> =
-            (0..z.slots()).map(|slot| if slot == Y { Wide::ZERO } else { entry(ONES, slot) }).collect();
-        let line = Line { frame: &case.frame, number, beta: &beta, mean_y: Wide::ZERO };
+        let beta: Vec<DoubleDouble> =
+            (0..z.slots()).map(|slot| if slot == Y { DoubleDouble::ZERO } else { entry(ONES, slot) }).collect();
+        let line = LinearPredictor { scaling: &case.scaling, number, beta: &beta, mean_y: DoubleDouble::ZERO };
         let found = stages.sparse_by_row(&z, &line).await.unwrap().by_row;
         assert_eq!(found.len(), 150);
         for (&(fitted, e), z) in found.iter().zip(&case.z) {
@@ -81,8 +83,8 @@ pub async fn stored(variant: &'static Variant) {
     let (number, case) = (variant.number(), case(variant.number(), 70, 37));
     let (x, y) = case.sample.laid_out(Order::Csr, None);
     let (design, entry) = (case.design(&x, &y, false).0, |i: usize, j: usize| symmetric(number)(i, 2 * j));
-    let (z, mut stages) = (SparseRows::of(&design, &case.frame).unwrap(), pinned(variant));
-    let c = stages.sparse_project(&z, &Weights { frame: &case.frame, number, entry: &entry }).await.unwrap();
+    let (z, mut stages) = (SparseRows::of(&design, &case.scaling).unwrap(), pinned(variant));
+    let c = stages.sparse_project(&z, &RowTransform { scaling: &case.scaling, number, entry: &entry }).await.unwrap();
     let mut seen = 0;
     let check = |slot: usize, row: usize, got: f64| {
         let parts = terms(&case).map(|input| (case.z[row][input], entry(input, slot)));

@@ -1,12 +1,11 @@
 //! The checks of probe, gram, reduce and invert.
 
 use super::{Case, assert_dot, assert_ran, edges, pinned, pinned_on};
-use crate::gpu::Gpu;
-use crate::matrix::Design;
-use crate::moments::{
-    Arithmetic, Frame, Moments, ONES, Pivots, Range, Rounding, Symmetric, Vectors, Wide, X, Y, rounded, unit_roundoff,
-};
-use crate::stage::Held;
+use crate::backend::PlacedSymmetric;
+use crate::data::Design;
+use crate::device::Gpu;
+use crate::moments::{Moments, ONES, Pivots, Range, Scaling, Symmetric, Vectors, X, Y};
+use crate::number::{Arithmetic, DoubleDouble, Rounding, rounded, unit_roundoff};
 use crate::tests::engines::GPU;
 use crate::tests::sample::{ORDERS, Order, Sample};
 use crate::{Number, Variant};
@@ -30,21 +29,21 @@ pub async fn probe(variant: &'static Variant) {
             assert_eq!((got.low, got.high, got.bad_row), (want.low, want.high, None));
             assert!((got.mean - want.mean).abs() <= 1e-5 * want.mean.abs());
         }
-        // With every row in its sample, the device must pick the host's frame.
+        // With every row in its sample, the device must pick the host's scaling.
         if rows < 256 {
             let arithmetic = Arithmetic { product: variant.input(), wide: Number::F64 };
-            let frame = stages.gram(&design, None, arithmetic, false).await.unwrap().0.frame;
-            assert!((0..X + 4).all(|slot| (frame.ties[slot] > 0.9) == (slot == X + 2 && rows > 1)));
+            let scaling = stages.gram(&design, None, arithmetic, false).await.unwrap().0.scaling;
+            assert!((0..X + 4).all(|slot| (scaling.ties[slot] > 0.9) == (slot == X + 2 && rows > 1)));
             assert_eq!(
-                frame,
-                Frame { ties: frame.ties.clone(), ..Frame::from_ranges(&expected, true, variant.input()) }
+                scaling,
+                Scaling { ties: scaling.ties.clone(), ..Scaling::from_ranges(&expected, true, variant.input()) }
             );
         }
         assert_ran(&stages, variant);
     }
 }
 
-fn assert_moments(moments: &Moments, sums: &Symmetric, case: &Case, weights: &[Wide], label: &str) {
+fn assert_moments(moments: &Moments, sums: &Symmetric, case: &Case, weights: &[DoubleDouble], label: &str) {
     for i in 0..moments.slots() {
         assert_eq!((moments.squares[i], moments.totals[i]), (sums.get(i, i), sums.get(ONES, i)));
         for j in i..moments.slots() {
@@ -73,7 +72,7 @@ pub async fn gram(gpu: &'static Gpu, variant: &'static Variant, weighted: bool) 
         // Two f32 come only from the host.
         let (x, y) = case.sample.laid_out(order, (variant.input() != Number::F32x2).then_some(&GPU));
         let (mut stages, (design, weights)) = (pinned_on(gpu, variant), case.design(&x, &y, weighted));
-        let (moments, sums, _) = stages.gram(&design, Some(&case.frame), arithmetic, false).await.unwrap();
+        let (moments, sums, _) = stages.gram(&design, Some(&case.scaling), arithmetic, false).await.unwrap();
         assert_moments(
             &moments,
             &stages.read_sums(&sums).await.unwrap(),
@@ -91,7 +90,8 @@ pub async fn reduce(variant: &'static Variant) {
     for (quads, counts) in
         [(3 * variant.tiling.columns as usize + 1, [2 * per_pass + 3, 1]), (1, [5, per_pass * per_pass.min(128) + 1])]
     {
-        let value = |index: usize| rounded(Wide::from((index * 7919 % 1009) as f64 - 300.0) / 7.0.into(), input);
+        let value =
+            |index: usize| rounded(DoubleDouble::from((index * 7919 % 1009) as f64 - 300.0) / 7.0.into(), input);
         let mut stages = pinned(variant);
         let sums =
             stages.reduce_alone(Arithmetic { product: input, wide }, quads, variant.k_bucket(), &counts, value).await;
@@ -123,22 +123,23 @@ pub async fn invert(variant: &'static Variant) {
         }
         let arithmetic = Arithmetic::uniform(number);
         let rounding = Rounding::new(arithmetic, 0, 1, columns);
-        let (frame, rows) = (Frame::identity(columns), z.len() as f64);
-        let pivots = Pivots::new(&frame, rows, intercept, Number::F32, rounding);
+        let (scaling, rows) = (Scaling::identity(columns), z.len() as f64);
+        let pivots = Pivots::new(&scaling, rows, intercept, Number::F32, rounding);
         let diagonal = |slot: usize| sums.get(slot, slot).hi;
 
         let mut stages = pinned(variant);
         let uploaded = stages.upload_sums(&sums, number).await.unwrap();
         let swept = stages.sweep(&uploaded, &pivots).await.unwrap();
-        let Held::Host(matrix) = &swept.matrix else { panic!("a small inverse is read whole") };
+        let PlacedSymmetric::Host(matrix) = &swept.matrix else { panic!("a small inverse is read whole") };
         let kept: Vec<bool> =
             (0..slots).map(|slot| if slot == ONES { intercept } else { slot != Y && Some(slot) != aliased }).collect();
         assert_eq!(swept.kept, kept, "{}, k = {columns}", variant.name());
         // Among the kept slots A·(−B) = −I and A·β = a; for the others, a − aᵀβ is what is left.
         for (i, j) in (0..slots).flat_map(|i| (0..slots).map(move |j| (i, j))).filter(|&(i, j)| kept[i] || !kept[j]) {
-            let product: Wide = (0..slots).filter(|&l| kept[l]).map(|l| sums.get(i, l) * matrix.get(l, j)).sum();
+            let product: DoubleDouble =
+                (0..slots).filter(|&l| kept[l]).map(|l| sums.get(i, l) * matrix.get(l, j)).sum();
             let (want, size) = match (kept[i], kept[j]) {
-                (true, true) => (Wide::from(-f64::from(u8::from(i == j))), (diagonal(i) / diagonal(j)).sqrt()),
+                (true, true) => (DoubleDouble::from(-f64::from(u8::from(i == j))), (diagonal(i) / diagonal(j)).sqrt()),
                 (true, false) => (sums.get(i, j), (diagonal(i) * diagonal(j)).sqrt()),
                 _ => (sums.get(i, j) - matrix.get(i, j), (diagonal(i) * diagonal(j)).sqrt()),
             };
@@ -153,10 +154,10 @@ pub async fn invert(variant: &'static Variant) {
 }
 
 /// On a sweep that takes no pivot, and so leaves a made-up matrix as it is.
-pub async fn outline(variant: &'static Variant) {
+pub async fn margins(variant: &'static Variant) {
     let number = variant.number();
     for order in [X + 1, X + 4 * variant.workgroup_size() as usize + 7] {
-        let value = |seed: usize| rounded(Wide::from((seed * 7919 % 1009) as f64 - 300.0) / 7.0.into(), number);
+        let value = |seed: usize| rounded(DoubleDouble::from((seed * 7919 % 1009) as f64 - 300.0) / 7.0.into(), number);
         let mut matrix = Symmetric::zeros(order, number == Number::F64x2);
         (0..matrix.hi.len()).for_each(|index| matrix.set_at(index, value(index)));
         let mut stages = pinned(variant);
@@ -166,13 +167,13 @@ pub async fn outline(variant: &'static Variant) {
             .sweep(&uploaded, &Pivots { relative: 0.0, count: 0.0, noise: vec![Pivots::BARRED; order] })
             .await
             .unwrap();
-        let plain: Vec<Wide> = (3..3 + order).map(value).collect();
+        let plain: Vec<DoubleDouble> = (3..3 + order).map(value).collect();
         let [lengths, tied] = [5, 3].map(|period| (0..order).map(|slot| (slot % period) as f64).collect::<Vec<_>>());
         let products =
             stages.products(&uploaded, Vectors { plain: &plain, lengths: &lengths, tied: &tied }).await.unwrap();
         for i in 0..order {
             let found =
-                [&swept.outline.diagonal, &swept.outline.rows[ONES], &swept.outline.rows[Y]].map(|values| values[i]);
+                [&swept.margins.diagonal, &swept.margins.rows[ONES], &swept.margins.rows[Y]].map(|values| values[i]);
             assert_eq!(found, [i, ONES, Y].map(|j| matrix.get(i, j)));
             let (label, row) =
                 (|| format!("{}, row {i} of {order}", variant.name()), || (0..order).map(|j| matrix.get(i, j)));

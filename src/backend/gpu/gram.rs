@@ -1,0 +1,206 @@
+//! A = XᵀX, with Xᵀy and yᵀy: partial sums by workgroup, then the reduction.
+
+use super::feed::{Feed, with_rows};
+use super::invert::{Floors, Sweep};
+use super::packed::triangle;
+use super::reduce::Total;
+use super::{GpuBackend, MOST_TURNS, packed};
+use crate::Result;
+use crate::data::Design;
+use crate::device::Region;
+use crate::device::kernel::{Kernel, KernelQuery, Variant, gram};
+use crate::moments::{Moments, Pivots, Scaling, Symmetric, X};
+use crate::number::{Arithmetic, DoubleDouble, Number, Rounding};
+
+/// The most memory for partial sums, unless a single one is larger.
+const PARTIAL_BYTES: usize = 96 << 20;
+/// The most runs added into one partial, which is itself a running sum in the product type.
+const MOST_RUNS: usize = 96;
+
+/// The error of a standardised value that is too small for two f16 to hold in full: half their last place, over the gain.
+const QUANTUM: f64 = 1.0 / (1u64 << 31) as f64;
+
+/// How a variant covers a shape. Scratch memory depends on k and never on n.
+#[derive(Debug)]
+pub(super) struct Plan {
+    variant: &'static Variant,
+    /// Workgroups that share the same rows.
+    parts: usize,
+    run_steps: usize,
+    wanted_groups: usize,
+    most_groups: usize,
+    most_steps: usize,
+}
+
+impl Plan {
+    pub fn new(variant: &'static Variant, stages: &GpuBackend, columns: usize) -> Self {
+        let (caps, workgroups) = (&stages.gpu().caps, stages.workgroups);
+        let tiling = variant.tiling;
+        let parts = if tiling.blocked {
+            triangle(columns.div_ceil(tiling.columns as usize))
+        } else {
+            triangle(columns.div_ceil(tiling.edge as usize)).div_ceil(tiling.tiles as usize)
+        };
+        let run_steps = ((stages.run_length)(columns) / tiling.depth as usize).max(2);
+        let partial_bytes = packed::moment_quads(columns) * variant.number().quad_bytes();
+        let room = (PARTIAL_BYTES.min(caps.binding_bytes as usize) / partial_bytes).clamp(1, caps.workgroups as usize);
+        let wanted_groups = (workgroups / parts).clamp(1, room);
+        let (most_groups, most_steps) = if tiling.flushes {
+            let turns = tiling.depth as usize + 2 + (20 * tiling.fold as usize).div_ceil(run_steps);
+            (wanted_groups, (MOST_RUNS * run_steps).min(MOST_TURNS / turns))
+        } else {
+            (room.min(16 * workgroups), run_steps)
+        };
+        Self { variant, parts, run_steps, wanted_groups, most_groups, most_steps }
+    }
+
+    pub fn most_rows(&self) -> usize {
+        (self.most_groups * self.most_steps).saturating_mul(self.variant.tiling.rows as usize)
+    }
+
+    fn steps(&self, rows: usize) -> usize {
+        rows.div_ceil(self.variant.tiling.rows as usize)
+    }
+
+    /// A workgroup takes at least a few steps, to pay for its flush.
+    pub fn groups(&self, rows: usize) -> usize {
+        self.steps(rows).div_ceil(8).min(self.wanted_groups).max(self.steps(rows).div_ceil(self.most_steps))
+    }
+
+    /// The longest chain of additions behind one partial sum.
+    fn chain(&self, rows: usize) -> usize {
+        let steps = self.steps(rows).div_ceil(self.groups(rows));
+        let tiling = self.variant.tiling;
+        (steps.min(self.run_steps) * tiling.depth as usize + tiling.fold as usize + steps.div_ceil(self.run_steps))
+            .min(rows)
+    }
+}
+
+/// A symmetric matrix, wherever it is.
+#[derive(Clone)]
+pub enum PlacedSymmetric {
+    Device(PackedSymmetric),
+    Host(Symmetric),
+}
+
+/// ZᵀZ or its sweep on the device, in packed blocks.
+#[derive(Clone)]
+pub struct PackedSymmetric {
+    pub(super) blocks: Region,
+    pub(super) number: Number,
+    pub(super) columns: usize,
+}
+
+impl GpuBackend<'_> {
+    /// Puts sums that were pooled on the host where a sweep can take them.
+    pub async fn upload_sums(&self, matrix: &Symmetric, number: Number) -> Result<PackedSymmetric> {
+        let blocks = self.gpu().storage("XᵀX", &packed::encode_symmetric(matrix, number)).await?;
+        Ok(PackedSymmetric { blocks, number, columns: matrix.order - X })
+    }
+
+    pub async fn read_sums(&mut self, sums: &PackedSymmetric) -> Result<Symmetric> {
+        Ok(packed::decode_symmetric(self.batch.read(&[&sums.blocks]).await?.part(0), sums.number, sums.columns))
+    }
+
+    /// The moments, and with `sweep` their first sweep, in one submission if the data is on the device.
+    ///
+    /// Data on the host comes with a scaling. Without one, a sample on the device picks it.
+    pub async fn gram(
+        &mut self,
+        design: &Design<'_>,
+        scaling: Option<&Scaling>,
+        arithmetic: Arithmetic,
+        sweep: bool,
+    ) -> Result<(Moments, PackedSymmetric, Option<Sweep>)> {
+        let matrix_units = self.takes_matrix_units(design, arithmetic).await?;
+        self.sum(design, scaling, arithmetic, sweep, matrix_units).await
+    }
+
+    /// The same, where `matrix_units` says whether a cooperative variant may run.
+    pub(super) async fn sum(
+        &mut self,
+        design: &Design<'_>,
+        scaling: Option<&Scaling>,
+        arithmetic: Arithmetic,
+        sweep: bool,
+        matrix_units: bool,
+    ) -> Result<(Moments, PackedSymmetric, Option<Sweep>)> {
+        let (gpu, columns, Arithmetic { product, wide }) = (self.gpu(), design.columns(), arithmetic);
+        let mut feed = Feed::new(gpu, design, scaling, product).await?;
+        let weighted = design.weights.is_some();
+        let variant = self.select_for(KernelQuery {
+            kernel: Kernel::Gram,
+            input: feed.input,
+            number: product,
+            columns,
+            matrix_units,
+        })?;
+        let plan = Plan::new(variant, self, columns);
+        let quads = packed::moment_quads(columns);
+        let mut total = Total::new(self, "XᵀX", arithmetic, quads, columns).await?;
+        if sweep {
+            // The sums, their sweep and a copy to read.
+            gpu.memory.check(3 * total.sums.size)?;
+        }
+        let probed = match scaling {
+            None => Some(self.probe(design, &mut feed, false).await?),
+            Some(_) => None,
+        };
+
+        let per_row = self.share((4 * quads) as f64, product);
+        let chunks = feed.chunks(plan.most_rows().min(self.most_rows(per_row)));
+        let chain = chunks.iter().map(|rows| plan.chain(rows.len())).max().unwrap_or(0);
+        let rounding = Rounding::of_rows(arithmetic, (design.rows(), chain), chunks.len(), columns);
+        let partials = gpu.scratch("XᵀX", (plan.groups(chunks[0].len()) * quads * product.quad_bytes()) as u64).await?;
+        for rows in chunks {
+            let groups = plan.groups(rows.len());
+            let chunk = feed.load(&mut self.batch, rows.clone()).await?;
+            let factors = feed.factors(&mut self.batch, rows.clone(), product, DoubleDouble::root).await?;
+            self.batch.make_room(per_row * rows.len() as f64).await?;
+            let params = gram::Params { block_count: quads as u32 / 4, run_steps: plan.run_steps as u32 };
+            self.batch
+                .dispatch(
+                    variant,
+                    with_rows!(gram, chunk, { params, factors, weighted, partials: partials.clone() }),
+                    [plan.parts, groups, 1],
+                )
+                .await?;
+            total.add(self, &partials, groups).await?;
+        }
+
+        let (mass, stored) = (design.mass(), design.x.number());
+        let sums = PackedSymmetric { blocks: total.sums, number: wide, columns };
+        let pending = self.margins(&sums).await?;
+        let mut regions = vec![&pending.region];
+        regions.extend(probed.iter().flat_map(|probed| [&feed.scalings, &probed.found]));
+        let floors = match (&probed, scaling) {
+            (Some(probed), _) if sweep => {
+                Some(Floors { relative: Pivots::relative(rounding, stored), count: mass, noise: probed.noise.clone() })
+            }
+            (_, Some(scaling)) if sweep => {
+                Some(Floors::from(&Pivots::new(scaling, mass, design.intercept, stored, rounding)))
+            }
+            _ => None,
+        };
+        let sweeping = match floors {
+            Some(floors) => Some(self.invert(&sums, floors).await?),
+            None => None,
+        };
+        let before_sweep = regions.len();
+        regions.extend(sweeping.iter().flat_map(|sweeping| sweeping.regions()));
+        let read = self.batch.read(&regions).await?;
+
+        let scaling = scaling
+            .cloned()
+            .or(probed.as_ref().map(|probed| probed.scaling(read.part(1), read.part(2))))
+            .expect("given or probed");
+        let mut moments =
+            Moments::new(design.row_counts(), scaling, arithmetic, rounding, pending.decode(read.part(0)));
+        if variant.cooperative {
+            let lengths = (X..moments.slots()).map(|slot| moments.diagonal(slot).sqrt()).filter(|&length| length > 0.0);
+            moments.rounding = rounding.quantised(QUANTUM / lengths.fold(f64::INFINITY, f64::min), design.rows());
+        }
+        let swept = sweeping.map(|sweeping| sweeping.decode(read.part(before_sweep), read.part(before_sweep + 1)));
+        Ok((moments, sums, swept))
+    }
+}

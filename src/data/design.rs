@@ -1,0 +1,192 @@
+//! X and y with their weights and clusters, checked against each other.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::{CompressedRows, HostView, Matrix, RowCounts, Rows, Shape, Weights};
+use crate::device::kernel::MAX_COLUMNS;
+use crate::error::check_count;
+use crate::number::Number;
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub struct Design<'a> {
+    pub x: Matrix<'a>,
+    /// One column of `responses`.
+    pub y: Matrix<'a>,
+    responses: Matrix<'a>,
+    pub intercept: bool,
+    pub weights: Option<Weights<'a>>,
+    /// Each dimension's labels, and where these rows start in them.
+    clusters: Vec<(Arc<Cow<'a, [u64]>>, usize)>,
+    /// The number of the first row in its source, for errors.
+    pub first_row: u64,
+}
+
+impl<'a> Design<'a> {
+    pub fn new(x: &Matrix<'a>, y: &Matrix<'a>, intercept: bool) -> Result<Self> {
+        check_count("the number of columns of y", 1, y.columns())?;
+        Self::of_responses(x, y, intercept)
+    }
+
+    fn of_responses(x: &Matrix<'a>, y: &Matrix<'a>, intercept: bool) -> Result<Self> {
+        let (rows, columns) = (x.rows() as u64, x.columns());
+        if rows == 0 || columns == 0 {
+            return Err(Error::Empty { rows, columns });
+        }
+        if columns > MAX_COLUMNS {
+            return Err(Error::TooManyColumns { columns, limit: MAX_COLUMNS });
+        }
+        check_count("the number of columns of y", y.columns().max(1), y.columns())?;
+        check_count("the number of rows of y", x.rows(), y.rows())?;
+        if y.is_sparse() {
+            return Err(Error::Sparse { reason: "only X may be one, and y is".to_owned() });
+        }
+        // Sparse rows are standardised on the host, wherever they are summed.
+        let home = x.home().filter(|_| y.is_resident());
+        let y = &home.map_or_else(|| Ok(y.clone()), |home| home.fetch(y))?;
+        let x = &if x.is_sparse() { x.sorted_rows()? } else { x.clone() };
+        if x.buffer().is_some() != y.buffer().is_some() {
+            return Err(Error::Buffer { reason: "X and y must both be on the device or both on the host" });
+        }
+        if x.buffer().is_some() && x.number() != y.number() {
+            return Err(Error::Buffer { reason: "on the device, X and y must both be f32 or both f64" });
+        }
+        if [x, y]
+            .iter()
+            .filter_map(|matrix| matrix.buffer())
+            .any(|buffer| !buffer.usage().contains(wgpu::BufferUsages::STORAGE))
+        {
+            return Err(Error::Buffer { reason: "it lacks STORAGE usage" });
+        }
+        let (x, y, responses) = (x.clone(), y.some_columns(0..1), y.clone());
+        Ok(Self { x, y, responses, intercept, weights: None, clusters: Vec::new(), first_row: 0 })
+    }
+
+    /// Checks every shape and no value. The design is of X and y alone, and the shape of all that there is.
+    pub fn checked(rows: &Rows<'a>, intercept: bool) -> Result<(Self, Shape)> {
+        let design = Self::of_responses(&rows.x, &rows.y, intercept)?;
+        if let Some(weights) = &rows.weights {
+            weights.host().ok_or(Error::Buffer { reason: "weights must be dense and in host memory" })?;
+            check_count("the number of columns of the weights", 1, weights.columns())?;
+            check_count("the number of weights", design.rows(), weights.rows())?;
+        }
+        if rows.clusters.len() > 2 {
+            return Err(Error::Clusters { reason: "there can be at most two dimensions" });
+        }
+        rows.clusters
+            .iter()
+            .try_for_each(|labels| check_count("the number of cluster labels", design.rows(), labels.len()))?;
+        let shape = Shape { weighted: rows.weights.is_some(), clusters: rows.clusters.len(), ..design.shape() };
+        Ok((design, shape))
+    }
+
+    /// y may have several columns, of which the first is the response.
+    pub fn of(rows: &Rows<'a>, intercept: bool, first_row: u64) -> Result<Self> {
+        let (design, _) = Self::checked(rows, intercept)?;
+        let weights = rows.weights.as_ref().map(|weights| Weights::new(weights, first_row)).transpose()?;
+        let clusters = rows.clusters.iter().map(|labels| (labels.clone(), 0)).collect();
+        Ok(Self { weights, clusters, first_row, ..design })
+    }
+
+    /// With the first of these columns of y as the response, and the others copied in after X's.
+    pub fn with_responses(&self, columns: std::ops::Range<usize>) -> Self {
+        let further = columns.start + 1..columns.end;
+        let x = if further.is_empty() { self.x.clone() } else { self.x.beside(&self.responses.some_columns(further)) };
+        Self { x, y: self.responses.some_columns(columns.start..columns.start + 1), ..self.clone() }
+    }
+
+    pub fn unweighted(&self) -> Self {
+        Self { weights: None, ..self.clone() }
+    }
+
+    pub fn part(&self, rows: std::ops::Range<usize>) -> Result<Self> {
+        Ok(Self {
+            x: self.x.part(rows.clone()),
+            y: self.y.part(rows.clone()),
+            responses: self.responses.part(rows.clone()),
+            intercept: self.intercept,
+            weights: self.weights.as_ref().map(|weights| weights.part(rows.clone())).transpose()?,
+            clusters: self.clusters.iter().map(|(labels, first)| (labels.clone(), first + rows.start)).collect(),
+            first_row: self.first_row + rows.start as u64,
+        })
+    }
+
+    /// The rows in consecutive parts of at most `most`.
+    pub fn pieces(&self, most: usize) -> impl Iterator<Item = Result<Self>> {
+        (0..self.rows()).step_by(most).map(move |start| self.part(start..self.rows().min(start.saturating_add(most))))
+    }
+
+    pub fn labels(&self, dimension: usize) -> &[u64] {
+        let (labels, first) = &self.clusters[dimension];
+        &labels[*first..]
+    }
+
+    pub fn is_used(&self, row: usize) -> bool {
+        self.weights.as_ref().is_none_or(|weights| !weights.view().is_zero(row))
+    }
+
+    /// The rows whose weight is not zero.
+    pub fn used_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.rows()).filter(|&row| self.is_used(row))
+    }
+
+    /// The sum of the scaled weights.
+    pub fn mass(&self) -> f64 {
+        self.weights.as_ref().map_or(self.rows() as f64, |weights| weights.total)
+    }
+
+    /// The least weight that is not zero, unscaled.
+    pub fn least_weight(&self) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights.least)
+    }
+
+    pub fn row_counts(&self) -> RowCounts {
+        let all = self.rows() as u64;
+        let (rows, weight_scale, log_weights) =
+            self.weights.as_ref().map_or((all, 1.0, 0.0), |weights| (weights.positive, weights.scale, weights.log_sum));
+        let (intercept, weighted) = (self.intercept, self.weights.is_some());
+        let (stored, y_stored) = (self.x.number(), self.y.number());
+        let (zero_weights, sparse) = (all - rows, self.x.is_sparse());
+        RowCounts { rows, zero_weights, intercept, weighted, sparse, stored, y_stored, weight_scale, log_weights }
+    }
+
+    pub fn shape(&self) -> Shape {
+        let (resident, clusters) = (self.x.buffer().is_some(), self.clusters.len());
+        let row_entries = self.x.sparsity().map(|sparsity| sparsity.entries as f64 / self.rows() as f64);
+        let responses = self.responses.columns();
+        Shape { resident, clusters, row_entries, responses, ..Shape::of_sums(self.row_counts(), self.columns()) }
+    }
+
+    /// For a stage that has no response. The first column stands in, or zeros if X is sparse, so that the same kernels serve.
+    pub fn without_response(x: &Matrix<'a>, intercept: bool) -> Result<Self> {
+        let y = match x.is_sparse() {
+            true => Matrix::strided(&[0.0f32], (x.rows(), 1), (0, 1), 0)?,
+            false => x.some_columns(0..x.columns().min(1)),
+        };
+        Self::new(x, &y, intercept)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.x.rows()
+    }
+
+    pub fn columns(&self) -> usize {
+        self.x.columns()
+    }
+
+    /// The type that holds both X and y exactly.
+    pub fn number(&self) -> Number {
+        self.x.number().max(self.y.number())
+    }
+
+    /// X's rows and y, if X is sparse.
+    pub fn sparse(&self) -> Option<(CompressedRows<'_>, HostView<'_>)> {
+        self.x.lines().zip(self.y.host())
+    }
+
+    /// X and y, if they are dense and in host memory.
+    pub fn host(&self) -> Option<(HostView<'_>, HostView<'_>)> {
+        self.x.host().zip(self.y.host())
+    }
+}

@@ -1,0 +1,114 @@
+//! Reading a matrix in host memory, whatever its type and layout.
+
+use std::ops::Range;
+
+use super::Layout;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Cells<'a> {
+    F32(&'a [f32]),
+    F64(&'a [f64]),
+}
+
+impl Cells<'_> {
+    pub fn get(self, index: usize) -> f64 {
+        match self {
+            Self::F32(values) => values[index].into(),
+            Self::F64(values) => values[index],
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct HostView<'a> {
+    pub(crate) cells: Cells<'a>,
+    pub layout: Layout,
+}
+
+impl<'a> HostView<'a> {
+    pub fn part(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        Self { cells: self.cells, layout: self.layout.part(rows, columns) }
+    }
+
+    pub fn rows(&self, rows: Range<usize>) -> Self {
+        self.part(rows, 0..self.layout.columns)
+    }
+
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        self.cells.get(self.layout.part(row..row, column..column).offset)
+    }
+
+    /// The values' own bytes, if they lie packed in the order that `by_columns` gives.
+    pub fn packed_bytes(&self) -> Option<&'a [u8]> {
+        let Layout { rows, columns, offset, row_stride, column_stride } = self.layout;
+        let packed = Layout::packed(rows, columns, self.layout.by_columns());
+        let same =
+            (rows == 1 || row_stride == packed.row_stride) && (columns == 1 || column_stride == packed.column_stride);
+        same.then(|| match self.cells {
+            Cells::F32(values) => bytemuck::cast_slice(&values[offset..][..rows * columns]),
+            Cells::F64(values) => bytemuck::cast_slice(&values[offset..][..rows * columns]),
+        })
+    }
+
+    /// Writes `convert(value · scale, centre)` for every element, with each column's
+    /// scale and centre. `out` holds a line every `pitch`: a column if `by_columns`, else a row.
+    #[inline(always)]
+    pub fn load<T>(
+        &self,
+        axes: (&[f64], &[f64]),
+        out: &mut [T],
+        pitch: usize,
+        by_columns: bool,
+        convert: impl Fn(f64, f64) -> T,
+    ) {
+        match self.cells {
+            Cells::F32(values) => load(values, self.layout, axes, out, pitch, by_columns, convert),
+            Cells::F64(values) => load(values, self.layout, axes, out, pitch, by_columns, convert),
+        }
+    }
+}
+
+/// Inlined, so that it is vectorised for whatever instructions its caller has enabled.
+#[inline(always)]
+fn load<S: Copy + Into<f64>, T>(
+    values: &[S],
+    layout: Layout,
+    (scales, centres): (&[f64], &[f64]),
+    out: &mut [T],
+    pitch: usize,
+    by_columns: bool,
+    convert: impl Fn(f64, f64) -> T,
+) {
+    let Layout { rows, columns, offset, row_stride, column_stride } = layout;
+    if by_columns {
+        for column in 0..columns {
+            let (line, source) = (&mut out[column * pitch..][..rows], &values[offset + column * column_stride..]);
+            let (scale, centre) = (scales[column], centres[column]);
+            if row_stride == 1 {
+                for (cell, &value) in line.iter_mut().zip(source) {
+                    *cell = convert(value.into() * scale, centre);
+                }
+            } else {
+                for (row, cell) in line.iter_mut().enumerate() {
+                    *cell = convert(source[row * row_stride].into() * scale, centre);
+                }
+            }
+        }
+        return;
+    }
+    // Whole groups of eight by value: a row is too short for the compiler's own vector loop to start.
+    let grouped = if column_stride == 1 { columns / 8 * 8 } else { 0 };
+    let (scale_groups, centre_groups) = (scales[..grouped].as_chunks::<8>().0, centres[..grouped].as_chunks::<8>().0);
+    for row in 0..rows {
+        let (line, source) = (&mut out[row * pitch..][..columns], &values[offset + row * row_stride..]);
+        let groups = line[..grouped].as_chunks_mut::<8>().0.iter_mut().zip(source[..grouped].as_chunks::<8>().0);
+        for ((cells, &values), (&scales, &centres)) in groups.zip(scale_groups.iter().zip(centre_groups)) {
+            for lane in 0..8 {
+                cells[lane] = convert(values[lane].into() * scales[lane], centres[lane]);
+            }
+        }
+        for column in grouped..columns {
+            line[column] = convert(source[column * column_stride].into() * scales[column], centres[column]);
+        }
+    }
+}

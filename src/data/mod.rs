@@ -1,0 +1,28 @@
+//! The caller's data, checked on entry: matrices, weights, clusters, and sources of chunks.
+
+mod design;
+mod groups;
+mod matrix;
+mod names;
+mod rows;
+mod shape;
+mod source;
+mod stream;
+mod weights;
+
+pub use design::Design;
+pub use groups::Groups;
+pub use matrix::{Builder, CompressedRows, Home, HostView, Indices, Layout, Matrix, Parts, SparsityStats, Values};
+pub use names::Names;
+pub use rows::Rows;
+pub use shape::{RowCounts, Shape};
+pub use source::{Origin, Source};
+pub use stream::Stream;
+pub use weights::{WeightView, Weights};
+
+/// The slot of the column of ones.
+pub const ONES: usize = 0;
+/// The slot of the response.
+pub const Y: usize = 1;
+/// The slot of X's first column.
+pub const X: usize = 2;

@@ -1,0 +1,70 @@
+//! Observations: X and y, with their weights and clusters.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Matrix;
+
+/// Some or all of the rows of a problem. Cloning it copies no values.
+///
+/// The shapes are checked when it is used.
+#[derive(Clone, Debug)]
+pub struct Rows<'a> {
+    pub(crate) x: Matrix<'a>,
+    pub(crate) y: Matrix<'a>,
+    pub(crate) weights: Option<Matrix<'a>>,
+    pub(crate) clusters: Vec<Arc<Cow<'a, [u64]>>>,
+}
+
+impl<'a> Rows<'a> {
+    /// The rows of X, and the response for each.
+    pub fn new(x: &Matrix<'a>, y: &Matrix<'a>) -> Self {
+        Self { x: x.clone(), y: y.clone(), weights: None, clusters: Vec::new() }
+    }
+
+    /// An analytic weight for each row, in host memory: the fit minimises Σwe².
+    ///
+    /// A row whose weight is zero is dropped and counted, but its values must still be finite, and not so far
+    /// beyond the other rows' that scaling overflows. A negative weight is an error.
+    #[must_use]
+    pub fn weights(mut self, weights: &Matrix<'a>) -> Self {
+        self.weights = Some(weights.clone());
+        self
+    }
+
+    /// A label for each row, for [`Covariance::Cluster`](crate::Covariance::Cluster). Call it twice for two-way clusters.
+    ///
+    /// Rows with equal labels are one cluster, in whatever order and chunks they come.
+    #[must_use]
+    pub fn cluster(mut self, labels: impl Into<Cow<'a, [u64]>>) -> Self {
+        self.clusters.push(Arc::new(labels.into()));
+        self
+    }
+
+    /// The same weights and clusters, with another form of the same X and y.
+    pub(crate) fn with(&self, x: &Matrix<'a>, y: &Matrix<'a>) -> Self {
+        Self { x: x.clone(), y: y.clone(), ..self.clone() }
+    }
+
+    fn mapped(&self, matrix: impl Fn(&Matrix<'a>) -> Matrix<'a>, labels: impl Fn(&[u64]) -> Vec<u64>) -> Self {
+        let clusters = self.clusters.iter().map(|all| Arc::new(labels(all).into())).collect();
+        Self { x: matrix(&self.x), y: matrix(&self.y), weights: self.weights.as_ref().map(&matrix), clusters }
+    }
+
+    pub(crate) fn part(&self, rows: Range<usize>) -> Self {
+        self.mapped(|matrix| matrix.part(rows.clone()), |labels| labels[rows.clone()].to_vec())
+    }
+
+    pub(crate) fn take(&self, rows: &[usize]) -> Self {
+        self.mapped(|matrix| matrix.take(rows), |labels| rows.iter().map(|&row| labels[row]).collect())
+    }
+
+    pub(crate) fn is_on_device(&self) -> bool {
+        self.x.buffer().is_some()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.x.rows() == 0 && self.y.rows() == 0
+    }
+}

@@ -1,0 +1,68 @@
+//! Where a fit's rows come from: memory, or chunks that can be read once or again and again.
+
+use std::fmt::{self, Display};
+
+use super::Rows;
+use crate::{Error, Result};
+
+pub(crate) type Chunks<'a> = Box<dyn Iterator<Item = Result<Rows<'a>>> + Send + 'a>;
+pub(crate) type Open<'a> = Box<dyn FnMut() -> Chunks<'a> + Send + 'a>;
+
+/// The rows for [`Engine::fit_rows`](crate::Engine::fit_rows): [`Rows`] turned `into()` one, or a stream of them.
+///
+/// Only one chunk is held at a time, once there have been as many rows as columns. All must have the same columns and types, and all or none
+/// have weights. Chunks of a few megabytes or more are the fastest.
+pub struct Source<'a> {
+    pub(crate) origin: Origin<'a>,
+    pub(crate) about_rows: Option<u64>,
+}
+
+pub enum Origin<'a> {
+    Whole(Box<Rows<'a>>),
+    Once(Chunks<'a>),
+    Replay(Open<'a>),
+}
+
+fn boxed<'a, E: Display>(chunks: impl Iterator<Item = Result<Rows<'a>, E>> + Send + 'a) -> Chunks<'a> {
+    Box::new(chunks.map(|chunk| chunk.map_err(|error| Error::Source { message: error.to_string() })))
+}
+
+impl<'a> Source<'a> {
+    /// Chunks that can be read only once. They are summed in the widest arithmetic, since there is
+    /// no second attempt, and any covariance but the classical one is refused before the first is read.
+    pub fn once<E: Display, I>(chunks: I) -> Self
+    where
+        I: IntoIterator<Item = Result<Rows<'a>, E>, IntoIter: Send + 'a>,
+    {
+        Self { origin: Origin::Once(boxed(chunks.into_iter())), about_rows: None }
+    }
+
+    /// Chunks that `open` gives from the start each time that it is called. The rows must be the same each time.
+    ///
+    /// A plain fit takes one pass. Robust errors, refinement and wider arithmetic each take another.
+    pub fn replay<E: Display, I>(mut open: impl FnMut() -> I + Send + 'a) -> Self
+    where
+        I: IntoIterator<Item = Result<Rows<'a>, E>, IntoIter: Send + 'a>,
+    {
+        Self { origin: Origin::Replay(Box::new(move || boxed(open().into_iter()))), about_rows: None }
+    }
+
+    /// Roughly how many rows there are. It guides the choice of device and of the first arithmetic to try.
+    #[must_use]
+    pub fn about_rows(mut self, rows: u64) -> Self {
+        self.about_rows = Some(rows);
+        self
+    }
+}
+
+impl<'a> From<Rows<'a>> for Source<'a> {
+    fn from(rows: Rows<'a>) -> Self {
+        Self { origin: Origin::Whole(rows.into()), about_rows: None }
+    }
+}
+
+impl fmt::Debug for Source<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Source").field("about_rows", &self.about_rows).finish_non_exhaustive()
+    }
+}

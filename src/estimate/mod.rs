@@ -1,0 +1,5 @@
+//! The estimators.
+
+pub mod groups;
+pub mod ols;
+pub mod responses;

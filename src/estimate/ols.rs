@@ -1,0 +1,73 @@
+//! Least squares for one response.
+
+use crate::backend::{Backend, Router};
+use crate::data::{Design, Source};
+use crate::inference::robust::{self, Sandwich};
+use crate::inference::{Fit, Inverse, Record};
+use crate::number::Number;
+use crate::options::Options;
+use crate::solve::gather;
+use crate::solve::input::Input;
+use crate::solve::policy::{self, Ladder};
+use crate::{Error, Result};
+
+/// The fit, wherever the router puts it.
+pub async fn routed(router: &Router, source: Source<'_>, options: &Options) -> Result<Fit> {
+    let mut input = Input::new(source, options).await?;
+    let place = router.place(input.shape, options);
+    fit(&mut Backend::new(&place, options), &mut input, options).await
+}
+
+pub async fn fit(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Options) -> Result<Fit> {
+    if !input.can_replay() && backend.may_leave() {
+        return fit_once(backend, input, options).await;
+    }
+    let mut is_repeat = false;
+    let attempt = async |backend: &mut Backend<'_>| {
+        if std::mem::replace(&mut is_repeat, true) {
+            input.restart();
+        }
+        solve(backend, input, options).await
+    };
+    backend.or_on_cpu(attempt).await
+}
+
+/// For rows that cannot be read again, the CPU can take over only the chunk in hand, or the work on the pooled moments.
+async fn fit_once(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Options) -> Result<Fit> {
+    let (shape, mut total) = (input.shape, None);
+    let first = async |backend: &mut Backend<'_>| policy::first(backend, shape, options.precision, false).await;
+    let add = async |chunk: &Design<'_>| {
+        let attempt = async |backend: &mut Backend<'_>| {
+            let arithmetic = first(backend).await?;
+            gather::pool(&mut total, backend, chunk, &options.names, arithmetic).await
+        };
+        backend.or_on_cpu(attempt).await
+    };
+    let weightless = input.each(add).await?;
+    let mut pooled = total.ok_or(Error::SourceChanged)?;
+    pooled.row_counts.zero_weights += weightless;
+    let attempt = async |backend: &mut Backend<'_>| {
+        let arithmetic = first(backend).await?;
+        input.respond(0, Some(gather::swept(backend, &pooled, options, arithmetic).await?));
+        solve(backend, input, options).await
+    };
+    backend.or_on_cpu(attempt).await
+}
+
+/// One attempt at a fit, wherever the backend now is.
+pub async fn solve(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Options) -> Result<Fit> {
+    let (mut ladder, aim) =
+        (Ladder::of(backend, input, options.precision).await?, policy::aim_of(options.precision, input.shape));
+    loop {
+        let (system, solution) = policy::solve(backend, input, options, &mut ladder).await?;
+        let sandwich = robust::estimate(backend, input, &system, &solution, options.covariance).await?;
+        let is_doubtful = |found: &Sandwich| {
+            let digits = found.digits.min(solution.digits_beside(&system, |slot| found.variance(slot)));
+            ((digits < aim || found.zero.contains(&true)) && !solution.within_input_rounding)
+                || (found.full_leverage > 0 && ladder.arithmetic.product == Number::F32)
+        };
+        if !(sandwich.as_ref().is_some_and(is_doubtful) && ladder.retry(backend, input, &system.moments).await?) {
+            return Fit::new(Inverse::new(system, Record::new(backend, options))?, solution, sandwich);
+        }
+    }
+}

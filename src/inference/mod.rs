@@ -1,0 +1,15 @@
+//! What follows from a solution: covariances, tests and summaries.
+
+mod fit;
+mod hypotheses;
+mod inverse;
+mod record;
+pub mod robust;
+mod summary;
+mod table;
+
+pub use fit::Fit;
+pub use hypotheses::FTest;
+pub use inverse::Inverse;
+pub use record::Record;
+pub use summary::{Summary, Term};

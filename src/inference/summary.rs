@@ -1,0 +1,163 @@
+//! A fit's figures as plain data.
+
+use std::fmt;
+
+use super::{Fit, robust};
+use crate::Result;
+use crate::device::DeviceInfo;
+use crate::moments::{X, Y};
+use crate::number::distributions;
+use crate::options::Covariance;
+
+/// One estimated coefficient and its inference.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Term {
+    /// `Intercept`, or the column's name.
+    pub name: String,
+    /// The coefficient.
+    pub estimate: f64,
+    /// Its standard error, under the fit's covariance.
+    pub std_error: Option<f64>,
+    /// The estimate over its standard error.
+    pub t_value: Option<f64>,
+    /// Two-sided, from Student's t with [`Fit::df_inference`] degrees of freedom.
+    pub p_value: Option<f64>,
+    /// The lower end of the confidence interval.
+    pub ci_low: Option<f64>,
+    /// The upper end.
+    pub ci_high: Option<f64>,
+}
+
+/// The figures of a regression table, from [`Fit::summary`]. It displays as that table.
+///
+/// With the `serde` feature it has the shape of the command's JSON. [`Fit`] has a method of the same name for most fields.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the methods of `Fit` document them")]
+pub struct Summary {
+    /// The table's heading: `y`, or `y1`, `y2`, … among several, for the caller to change.
+    pub response: String,
+    pub terms: Vec<Term>,
+    /// The level of the intervals.
+    pub level: f64,
+    /// The names of the columns left out as collinear.
+    pub aliased: Vec<String>,
+    pub n_obs: u64,
+    /// Rows whose weight was zero. A caller that dropped others can add them.
+    pub n_dropped: u64,
+    pub n_clusters: Vec<u64>,
+    pub df_model: u64,
+    pub df_resid: u64,
+    pub df_inference: u64,
+    pub df_effective: f64,
+    /// λ, or zero for least squares.
+    pub ridge: f64,
+    pub r_squared: Option<f64>,
+    pub adj_r_squared: Option<f64>,
+    pub r_squared_centred: bool,
+    pub sigma: Option<f64>,
+    pub f_statistic: Option<f64>,
+    pub f_p_value: Option<f64>,
+    pub log_likelihood: Option<f64>,
+    pub aic: Option<f64>,
+    pub bic: Option<f64>,
+    pub weighted: bool,
+    /// The covariance's [name](Covariance::name), and for Newey-West its lags.
+    pub covariance: String,
+    pub lags: Option<u64>,
+    pub precision: String,
+    pub digits: f64,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub std_error_digits: Option<f64>,
+    pub warnings: Vec<String>,
+    /// Lines for under the table, to which the caller can add.
+    pub notes: Vec<String>,
+    pub device: DeviceInfo,
+    pub kernels: Vec<String>,
+}
+
+const USUAL_LEVEL: f64 = 0.95;
+
+impl Fit {
+    /// The estimated terms in order, without the aliased ones, with 95% intervals.
+    pub fn terms(&self) -> Vec<Term> {
+        self.terms_at(USUAL_LEVEL).expect("the usual level is valid")
+    }
+
+    fn terms_at(&self, level: f64) -> Result<Vec<Term>> {
+        let (system, names, intervals) =
+            (self.system(), &self.inverse().record.options.names, self.confidence_intervals(level)?);
+        let term = |(index, slot): (usize, usize)| {
+            let (estimate, std_error) = (self.coefficients()[index], self.std_errors()[index]);
+            let t_value = std_error.and_then(|std_error| distributions::finite(estimate / std_error));
+            let p_value = t_value.map(|t| distributions::t_two_sided(t, self.df_inference() as f64));
+            let (ci_low, ci_high) = intervals[index].unzip();
+            Term { name: names.of(slot), estimate, std_error, t_value, p_value, ci_low, ci_high }
+        };
+        Ok(system.terms().enumerate().filter(|(_, slot)| system.swept.kept[*slot]).map(term).collect())
+    }
+
+    /// Every figure of the table, with intervals at a `level` such as 0.95.
+    pub fn summary(&self, level: f64) -> Result<Summary> {
+        let (row_counts, options, f_test) =
+            (self.system().moments.row_counts, &self.inverse().record.options, self.f_test());
+        Ok(Summary {
+            response: options.names.of(Y),
+            terms: self.terms_at(level)?,
+            level,
+            aliased: self.aliased().into_iter().map(|column| options.names.of(X + column)).collect(),
+            n_obs: self.n_obs(),
+            n_dropped: row_counts.zero_weights,
+            n_clusters: self.n_clusters().to_vec(),
+            df_model: self.df_model(),
+            df_resid: self.df_resid(),
+            df_inference: self.df_inference(),
+            df_effective: self.df_effective(),
+            ridge: options.ridge,
+            r_squared: self.r_squared(),
+            adj_r_squared: self.adj_r_squared(),
+            r_squared_centred: self.has_constant(),
+            sigma: self.sigma(),
+            f_statistic: f_test.map(|test| test.statistic),
+            f_p_value: f_test.map(|test| test.p_value),
+            log_likelihood: self.log_likelihood(),
+            aic: self.aic(),
+            bic: self.bic(),
+            weighted: row_counts.weighted,
+            covariance: options.covariance.name().to_owned(),
+            lags: match options.covariance {
+                Covariance::Hac { lags } => lags.or(Some(robust::default_lags(self.n_obs()))),
+                _ => None,
+            },
+            precision: self.precision().name().to_owned(),
+            digits: self.digits(),
+            std_error_digits: self.std_error_digits(),
+            warnings: self.warnings().iter().map(ToString::to_string).collect(),
+            notes: (self.sandwich.is_some() && f_test.is_none() && self.df_model() > 0 && self.rss.hi > 0.0)
+                .then(|| {
+                    "F is undefined, because the slopes' covariance is singular or not positive definite".to_owned()
+                })
+                .into_iter()
+                .chain(
+                    self.inverse()
+                        .record
+                        .failure
+                        .as_ref()
+                        .map(|cause| format!("the CPU took over from the GPU, because {cause}")),
+                )
+                .collect(),
+            device: self.device().clone(),
+            kernels: self.kernels().iter().map(|run| run.name.to_owned()).collect(),
+        })
+    }
+}
+
+/// The table with 95% intervals, and then the warnings.
+impl fmt::Display for Fit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.summary(USUAL_LEVEL).map_err(|_| fmt::Error)?.fmt(f)
+    }
+}

@@ -1,0 +1,10 @@
+//! Number types, their rounding, and distributions.
+
+pub mod distributions;
+mod double_double;
+mod kind;
+mod rounding;
+
+pub use double_double::DoubleDouble;
+pub use kind::Number;
+pub use rounding::{Arithmetic, Rounding, input_rounding, rounded, run_length, unit_roundoff, unit_scale};

@@ -1,0 +1,235 @@
+//! What a caller can choose about a fit.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
+
+use futures_lite::future;
+
+use crate::data::{Names, Shape};
+use crate::device::kernel::Variant;
+use crate::number::Number;
+use crate::{Error, Result};
+
+/// The arithmetic to work in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Whatever it takes to reach 10 correct digits for f64 input, or 4 for f32. A small problem gets the widest at once.
+    #[default]
+    Auto,
+    /// f32 products in short runs, with wider sums above them.
+    Single,
+    /// f64, or two f32 on a device without it.
+    Double,
+    /// Two f64.
+    Extended,
+}
+
+impl Precision {
+    /// `auto`, `single`, `double` or `extended`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Single => "single",
+            Self::Double => "double",
+            Self::Extended => "extended",
+        }
+    }
+
+    pub(crate) fn of(product: Number) -> Self {
+        match product {
+            Number::F32 => Self::Single,
+            Number::F32x2 | Number::F64 => Self::Double,
+            Number::F64x2 => Self::Extended,
+        }
+    }
+}
+
+/// How the covariance of the estimates is computed. With B = (XᵀWX)⁻¹ and the scores s = w·e·x, all but the
+/// classical one are B(Σssᵀ)B with some correction, and take a second pass over the rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Covariance {
+    /// B·Σwe²/(n − k).
+    #[default]
+    Classical,
+    /// White's, with no correction.
+    Hc0,
+    /// That times n/(n − k).
+    Hc1,
+    /// Each ssᵀ over 1 − h, where h is the row's leverage.
+    Hc2,
+    /// Each ssᵀ over (1 − h)².
+    Hc3,
+    /// Scores summed within the [clusters](crate::Rows::cluster), times G/(G − 1)·(n − 1)/(n − k).
+    Cluster,
+    /// Newey and West's, with Bartlett's weights and no correction. The rows must be in order of time.
+    Hac {
+        /// None for ⌊4(n/100)^(2/9)⌋.
+        lags: Option<u64>,
+    },
+}
+
+impl Covariance {
+    /// `classical`, `hc0` to `hc3`, `cluster` or `hac`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Classical => "classical",
+            Self::Hc0 => "hc0",
+            Self::Hc1 => "hc1",
+            Self::Hc2 => "hc2",
+            Self::Hc3 => "hc3",
+            Self::Cluster => "cluster",
+            Self::Hac { .. } => "hac",
+        }
+    }
+
+    pub(crate) fn in_one_pass(self) -> Result<()> {
+        if self == Self::Classical { Ok(()) } else { Err(Error::OnePass { what: "a robust covariance" }) }
+    }
+}
+
+/// The choices for a fit or a stage. The default has an intercept, [`Precision::Auto`] and the classical covariance.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub(crate) intercept: bool,
+    pub(crate) precision: Precision,
+    pub(crate) covariance: Covariance,
+    pub(crate) ridge: f64,
+    /// Columns that one group is known to have only zeros in, and so needs no rows for.
+    pub(crate) absent: usize,
+    pub(crate) names: Names,
+    pub(crate) pins: Vec<&'static Variant>,
+    pub(crate) chunk_rows: usize,
+    pub(crate) profile: bool,
+    pub(crate) interrupt: Option<Arc<AtomicBool>>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            intercept: true,
+            precision: Precision::Auto,
+            covariance: Covariance::Classical,
+            ridge: 0.0,
+            absent: 0,
+            names: Names::default(),
+            pins: Vec::new(),
+            chunk_rows: usize::MAX,
+            profile: false,
+            interrupt: None,
+        }
+    }
+}
+
+impl Options {
+    /// Whether the model has an intercept, which is then its first term. X needs no column of ones.
+    #[must_use]
+    pub fn intercept(mut self, intercept: bool) -> Self {
+        self.intercept = intercept;
+        self
+    }
+
+    /// The arithmetic to work in.
+    #[must_use]
+    pub fn precision(mut self, precision: Precision) -> Self {
+        self.precision = precision;
+        self
+    }
+
+    /// The covariance behind the standard errors, intervals and tests.
+    #[must_use]
+    pub fn covariance(mut self, covariance: Covariance) -> Self {
+        self.covariance = covariance;
+        self
+    }
+
+    /// Minimises RSS + λ‖β‖², in the data's own units and with the intercept unpenalised. Zero is least squares.
+    ///
+    /// X may then have collinear columns, and more columns than rows. The estimates are biased, so they get no
+    /// standard errors or tests, and a robust covariance is refused.
+    #[must_use]
+    pub fn ridge(mut self, lambda: f64) -> Self {
+        self.ridge = lambda;
+        self
+    }
+
+    /// A name for each column of X, used in terms, warnings and errors. The default is `x1`, `x2`, ….
+    #[must_use]
+    pub fn names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.names = Names::new(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Uses this variant wherever its kernel runs in its number types.
+    ///
+    /// It is an error if the variant cannot run there, and a warning if it is never needed.
+    /// Pinning any `f32x2` variant makes two f32 stand in for f64 throughout,
+    /// which is faster on cards whose f64 is slow.
+    #[must_use]
+    pub fn pin(mut self, variant: &'static Variant) -> Self {
+        self.pins.push(variant);
+        self
+    }
+
+    /// The most rows in one GPU dispatch. By default the device's limits decide.
+    #[must_use]
+    pub fn chunk_rows(mut self, rows: usize) -> Self {
+        self.chunk_rows = rows.max(1);
+        self
+    }
+
+    /// Whether to time each kernel on the device. See [`KernelRun::time`](crate::KernelRun::time).
+    #[must_use]
+    pub fn profile(mut self, profile: bool) -> Self {
+        self.profile = profile;
+        self
+    }
+
+    /// A flag that another thread or a signal handler can set, to end the work at its next step with [`Error::Interrupted`].
+    ///
+    /// A result keeps it, so that its later stages also fail while it is set.
+    #[must_use]
+    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.interrupt = Some(flag);
+        self
+    }
+
+    pub(crate) async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let (mut work, is_set) = (pin!(work), |flag: &Arc<AtomicBool>| flag.load(Ordering::Relaxed));
+        future::poll_fn(|context| match self.interrupt.as_ref().is_some_and(is_set) {
+            true => Poll::Ready(Err(Error::Interrupted)),
+            false => work.as_mut().poll(context),
+        })
+        .await
+    }
+
+    pub(crate) fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        future::block_on(self.unless_interrupted(work))
+    }
+
+    /// Whether they go with one another, and with rows of this shape.
+    pub(crate) fn check(&self, shape: Shape) -> Result<()> {
+        self.names.check(shape.columns)?;
+        if (self.covariance == Covariance::Cluster) != (shape.clusters > 0) {
+            return Err(Error::Clusters { reason: "`Covariance::Cluster` and `Rows::cluster` must be used together" });
+        }
+        match self.ridge {
+            0.0 => Ok(()),
+            lambda if !(lambda > 0.0 && lambda.is_finite()) => {
+                Err(Error::Ridge { reason: "λ must be finite and not negative" })
+            }
+            _ if self.covariance != Covariance::Classical => {
+                Err(Error::Ridge { reason: "it has no standard errors to make robust" })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The fewest rows that determine a fit on so many columns.
+    pub(crate) fn least_rows(&self, columns: usize) -> usize {
+        if self.ridge > 0.0 { 1 } else { columns - self.absent + usize::from(self.intercept) }
+    }
+}

@@ -1,0 +1,192 @@
+//! What the precision policy works on: one design, a stream of them, or moments already summed.
+
+use super::gather::{ScalingSearch, pool, swept};
+use super::{enough_rows, resolution};
+use crate::backend::{Backend, GramPass};
+use crate::data::Origin;
+use crate::data::{Design, Shape, Source, Stream};
+use crate::inference::robust::Clusters;
+use crate::moments::{LinearPredictor, Moments, Residuals};
+use crate::number::Arithmetic;
+use crate::options::Options;
+use crate::{Error, Result};
+
+pub struct Input<'a> {
+    data: Data<'a>,
+    pub shape: Shape,
+    /// The column of y that is being fitted.
+    response: usize,
+    /// What the next `gather` gives without a pass.
+    ready: Option<GramPass>,
+    /// Counted during the first pass, so that the last can tell when a cluster is complete.
+    clusters: Clusters,
+    counted: bool,
+}
+
+enum Data<'a> {
+    Whole {
+        design: Box<Design<'a>>,
+        search: ScalingSearch,
+        given: bool,
+    },
+    Stream(Stream<'a>),
+    /// Only the moments are left.
+    Gone,
+}
+
+impl<'a> Input<'a> {
+    /// Reads the first chunk, and refuses what can be refused before any device is opened.
+    pub async fn new(source: Source<'a>, options: &Options) -> Result<Self> {
+        let input = Self::of_responses(source, options).await?;
+        input.shape.check_one_response().map(|()| input)
+    }
+
+    /// The same where y may have several columns.
+    pub async fn of_responses(source: Source<'a>, options: &Options) -> Result<Self> {
+        let streamed = |(stream, shape): (Stream<'a>, Shape)| {
+            (Data::Stream(stream), Shape { rows: source.about_rows.unwrap_or(u64::MAX), ..shape })
+        };
+        let least_rows = |columns| options.least_rows(columns);
+        let (data, shape) = match source.origin {
+            Origin::Whole(rows) => {
+                let design = Design::of(&rows, options.intercept, 0)?;
+                if design.row_counts().rows == 0 {
+                    return Err(Error::NoRows { zero_weights: design.rows() as u64 });
+                }
+                enough_rows(design.row_counts().rows, options.least_rows(design.columns()))?;
+                let shape = design.shape();
+                (Data::Whole { design: design.into(), search: ScalingSearch::default(), given: false }, shape)
+            }
+            Origin::Once(chunks) => {
+                options.covariance.in_one_pass()?;
+                streamed(Stream::new(chunks, None, options.intercept, least_rows).await?)
+            }
+            Origin::Replay(mut open) => streamed(Stream::new(open(), Some(open), options.intercept, least_rows).await?),
+        };
+        options.check(shape)?;
+        Ok(Self { data, shape, response: 0, ready: None, clusters: Clusters::new(shape.clusters), counted: false })
+    }
+
+    pub fn summed(summed: GramPass) -> Self {
+        let shape = Shape::of_sums(summed.moments.row_counts, summed.moments.scaling.columns());
+        Self { data: Data::Gone, shape, response: 0, ready: Some(summed), clusters: Clusters::new(0), counted: true }
+    }
+
+    /// Turns to this column of y, whose first attempt may already have been summed.
+    pub fn respond(&mut self, response: usize, ready: Option<GramPass>) {
+        (self.response, self.ready) = (response, ready);
+        if let Data::Whole { design, search, .. } = &mut self.data {
+            (**design, *search) = (design.with_responses(response..response + 1), ScalingSearch::default());
+        }
+    }
+
+    /// Forgets a pass that was given up.
+    pub fn restart(&mut self) {
+        (self.clusters, self.counted, self.ready) = (Clusters::new(self.shape.clusters), false, None);
+        match &mut self.data {
+            Data::Whole { search, given, .. } => (*search, *given) = (ScalingSearch::default(), false),
+            Data::Stream(stream) => stream.restart(),
+            Data::Gone => {}
+        }
+    }
+
+    /// The arithmetic that the rows were summed in, if they already are.
+    pub fn arithmetic(&self) -> Option<Arithmetic> {
+        self.ready.as_ref().map(|summed| summed.moments.arithmetic)
+    }
+
+    pub fn can_replay(&self) -> bool {
+        match &self.data {
+            Data::Whole { .. } => true,
+            Data::Stream(stream) => stream.can_replay(),
+            Data::Gone => false,
+        }
+    }
+
+    /// The next chunk, or None at the end of a pass.
+    pub async fn next(&mut self) -> Result<Option<Design<'a>>> {
+        match &mut self.data {
+            Data::Whole { design, given, .. } => {
+                *given = !*given;
+                Ok(given.then(|| Design::clone(design)))
+            }
+            Data::Stream(stream) => {
+                Ok(stream.next().await?.map(|design| design.with_responses(self.response..self.response + 1)))
+            }
+            Data::Gone => unreachable!("moments cannot be replayed"),
+        }
+    }
+
+    pub fn clusters(&self) -> Clusters {
+        self.clusters.clone()
+    }
+
+    /// One pass, which counts the clusters if it is the first. Returns the rows of chunks that had no weight at all.
+    pub async fn each(&mut self, mut visit: impl AsyncFnMut(&Design<'a>) -> Result<()>) -> Result<u64> {
+        let counted = std::mem::replace(&mut self.counted, true);
+        while let Some(design) = self.next().await? {
+            if !counted {
+                self.clusters.count(&design);
+            }
+            visit(&design).await?;
+        }
+        Ok(if let Data::Stream(stream) = &self.data { stream.weightless } else { 0 })
+    }
+
+    /// The moments of all the rows, and their first sweep.
+    pub async fn gather(
+        &mut self,
+        backend: &mut Backend<'_>,
+        options: &Options,
+        arithmetic: Arithmetic,
+    ) -> Result<GramPass> {
+        if let Some(summed) = self.ready.take() {
+            return Ok(summed);
+        }
+        if let Data::Whole { design, search, .. } = &mut self.data
+            && options.ridge == 0.0
+        {
+            if !std::mem::replace(&mut self.counted, true) {
+                self.clusters.count(design);
+            }
+            return search.gather(backend, design, &options.names, arithmetic, true).await;
+        }
+        let mut total = None;
+        let weightless =
+            self.each(async |design| pool(&mut total, backend, design, &options.names, arithmetic).await).await?;
+        let mut pooled = total.ok_or(Error::SourceChanged)?;
+        pooled.row_counts.zero_weights += weightless;
+        swept(backend, &pooled, options, arithmetic).await
+    }
+
+    /// Moves the next attempt's shift to the true means. False if that would gain nothing, as in pooled moments.
+    pub fn recentre(&mut self, moments: &Moments) -> bool {
+        match &mut self.data {
+            Data::Whole { design, search, .. } if moments.penalties.is_empty() => search.recentre(moments, design),
+            _ => false,
+        }
+    }
+
+    /// See [`Moments::resolution`]. It is zero if the rows are gone and it was not kept.
+    pub async fn resolution(&self, backend: &mut Backend<'_>, moments: &Moments) -> Result<f64> {
+        match (moments.resolution, &self.data) {
+            (None, Data::Whole { design, .. }) => resolution::of(backend, design, moments.arithmetic.wide).await,
+            (known, _) => Ok(known.unwrap_or(0.0)),
+        }
+    }
+
+    /// The sums of a residual pass, in the scale of the weights that `moments` has.
+    pub async fn residuals(
+        &mut self,
+        backend: &mut Backend<'_>,
+        line: &LinearPredictor<'_>,
+        moments: &Moments,
+    ) -> Result<Residuals> {
+        let mut total = Residuals::default();
+        while let Some(design) = self.next().await? {
+            let part = backend.residuals(&design, line, false).await?;
+            total.add(&part, moments.row_counts.weight_scale / design.row_counts().weight_scale);
+        }
+        Ok(total)
+    }
+}

@@ -1,0 +1,247 @@
+//! The coefficients and the residual sum of squares, each with its error, and their refinement.
+
+use super::input::Input;
+use super::system::{System, digits};
+use crate::Result;
+use crate::backend::{Backend, Place};
+use crate::moments::{LinearPredictor, ONES, X, Y};
+use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding, rounded, unit_roundoff};
+use crate::options::Options;
+
+/// Each pass gains about as many digits as B has, so more would not be converging.
+const MOST_PASSES: usize = 8;
+
+/// How many of its finest steps a row of an ordinary response is long, at most.
+const MOST_STEPS: f64 = 1e3;
+
+/// In the scaling's units, by slot.
+#[derive(Clone, Debug)]
+pub struct Solution {
+    /// For the shifted columns.
+    pub beta: Vec<DoubleDouble>,
+    /// Of the unshifted model's coefficients.
+    errors: Vec<f64>,
+    pub rss: DoubleDouble,
+    rss_error: f64,
+    /// About the mean.
+    pub tss: DoubleDouble,
+    /// The RSS that the rounding of the input alone would leave.
+    input_rss: f64,
+    /// The length of a column that has y's [finest step](super::resolution) in every row, once that has mattered.
+    fine_length: Option<f64>,
+    /// The residuals are no more than the rounding of the input, and so mean nothing.
+    pub within_input_rounding: bool,
+    /// The residuals cannot be told from zero, and are taken to be.
+    pub exact: bool,
+}
+
+impl Solution {
+    /// What the sweep itself gives.
+    pub fn new(system: &System) -> Self {
+        let moments = &system.moments;
+        let beta = system.coefficients(Y);
+        let size = system.norms(&with_response(&beta));
+        let raw = |slot: usize| moments.diagonal(slot) + moments.mass().hi * moments.scaling.centres[slot].powi(2);
+        let from_x: f64 = (X..beta.len()).map(|slot| beta[slot].hi.powi(2) * raw(slot)).sum();
+        let errors: Vec<f64> = system.rows.iter().map(|row| row.error(size, moments.rounding)).collect();
+        let penalty: DoubleDouble = pull(system, &beta).zip(&beta).map(|(pull, &beta)| pull * beta).sum();
+        let is_saturated = moments.penalties.is_empty() && system.df_resid() == 0;
+        let exact = moments.diagonal(Y) == 0.0 || is_saturated;
+        Self {
+            rss: system.swept.margins.diagonal[Y] - penalty,
+            rss_error: size.error(size, moments.rounding) + ridge_error(system, &beta, &errors),
+            errors,
+            tss: moments.centred(Y),
+            input_rss: input_rounding(moments.row_counts.y_stored).powi(2) * raw(Y)
+                + input_rounding(moments.row_counts.stored).powi(2) * from_x,
+            fine_length: None,
+            within_input_rounding: exact,
+            exact,
+            beta,
+        }
+    }
+
+    /// Takes passes over the data in `number` until `is_enough`, or until they stop gaining.
+    pub async fn refine(
+        &mut self,
+        backend: &mut Backend<'_>,
+        input: &mut Input<'_>,
+        (system, number): (&System, Number),
+        is_enough: impl Fn(&Self) -> bool,
+    ) -> Result<()> {
+        if self.exact || !input.can_replay() {
+            // Extended sums are as fine as a pass in f64 would be.
+            let is_finest = system.moments.rounding.lone < unit_roundoff(Number::F64).powf(1.5);
+            self.judge(backend, input, system, is_finest).await?;
+        }
+        for _ in 0..if input.can_replay() { MOST_PASSES } else { 0 } {
+            if is_enough(self) {
+                break;
+            }
+            let before: f64 = self.errors.iter().sum();
+            let is_finest = self.correct(backend, input, system, number).await?;
+            self.judge(backend, input, system, is_finest).await?;
+            if self.errors.iter().sum::<f64>() > 0.3 * before {
+                break;
+            }
+        }
+        if !self.exact && self.rss.hi <= 0.0 {
+            // All that is known is that it is no larger, and zero would claim a certainty.
+            self.rss = self.rss_error.into();
+        }
+        Ok(())
+    }
+
+    /// Decides whether the residuals are only rounding. `is_finest` says that no further pass would show more of them.
+    async fn judge(
+        &mut self,
+        backend: &mut Backend<'_>,
+        input: &Input<'_>,
+        system: &System,
+        is_finest: bool,
+    ) -> Result<()> {
+        let (moments, row_counts) = (&system.moments, system.moments.row_counts);
+        let most_rss = self.rss.hi.abs() + self.rss_error;
+        let may_be_zero = self.rss.hi <= self.rss_error && (is_finest || most_rss <= self.input_rss);
+        if !(self.exact || may_be_zero || most_rss <= self.input_rss) || moments.diagonal(Y) == 0.0 {
+            return Ok(());
+        }
+        if self.fine_length.is_none() {
+            let step =
+                input.resolution(backend, moments).await? * row_counts.weight_scale.sqrt() * moments.scaling.scales[Y];
+            self.fine_length = Some(step * (row_counts.rows as f64).sqrt());
+        }
+        let share = most_rss.sqrt() / self.fine_length.unwrap_or(0.0);
+        self.exact |= may_be_zero && share <= input_rounding(row_counts.stored.min(row_counts.y_stored)).sqrt();
+        self.within_input_rounding = self.exact || (most_rss <= self.input_rss && share <= 0.01);
+        Ok(())
+    }
+
+    /// β += C·e, with e from a pass in `number`. Returns whether only the pass's own rounding is left in the RSS.
+    async fn correct(
+        &mut self,
+        backend: &mut Backend<'_>,
+        input: &mut Input<'_>,
+        system: &System,
+        number: Number,
+    ) -> Result<bool> {
+        let moments = &system.moments;
+        let start: Vec<DoubleDouble> = self.beta.iter().map(|&value| rounded(value, number)).collect();
+        let line = LinearPredictor {
+            scaling: &moments.scaling,
+            number,
+            beta: &start,
+            mean_y: rounded(system.mean_y(), number),
+        };
+        let pass = match number == moments.arithmetic.wide {
+            true => input.residuals(backend, &line, moments).await?,
+            false => input.residuals(&mut Backend::new(&Place::default(), &Options::default()), &line, moments).await?,
+        };
+        let gradient: Vec<DoubleDouble> =
+            pass.sums.iter().zip(pull(system, &start)).map(|(&sum, pull)| sum - pull).collect();
+        let step = system.solve(backend, &gradient).await?;
+        self.beta = start.iter().zip(&step).map(|(&start, &step)| start + step).collect();
+        let slopes = pass.sums.iter().zip(pull(system, &self.beta)).map(|(&sum, pull)| sum + pull);
+        self.rss = pass.sums[Y] - step.iter().zip(slopes).map(|(&step, slope)| step * slope).sum();
+
+        let own = Rounding::new(Arithmetic::uniform(number), pass.chain, 1, start.len()).tied;
+        let [sum, squares] = pass.centred;
+        let tss = squares - sum * sum / moments.mass();
+        self.tss = if tss.hi > 8.0 * own * squares.hi { tss } else { DoubleDouble::ZERO };
+
+        let blur = self.blur(system, number);
+        let (step, length) = (system.norms(&step), pass.sums[Y].hi.sqrt());
+        let error = |slot: usize| {
+            let row = system.rows[slot];
+            row.error(step, moments.rounding) + system.variances[slot].sqrt() * blur + row.euclidean * own * length
+        };
+        self.errors = (0..start.len()).map(error).collect();
+        let from_step =
+            step.error(step, moments.rounding) + own * length * length + ridge_error(system, &self.beta, &self.errors);
+        self.rss_error = from_step + blur * (2.0 * self.rss.hi.max(0.0).sqrt() + blur);
+        Ok(from_step <= blur * blur)
+    }
+
+    /// Correct digits of σ, or all of them if it means nothing.
+    pub fn rss_digits(&self) -> f64 {
+        if self.within_input_rounding { 15.0 } else { digits(self.rss_error, 2.0 * self.rss.hi) }
+    }
+
+    /// The least that σ can be.
+    pub fn least_sigma(&self, system: &System) -> f64 {
+        ((self.rss.hi - 2.0 * self.rss_error).max(0.0) / system.moments.row_counts.rows as f64).sqrt()
+    }
+
+    /// The length of the vector of errors that a pass in `number` makes in the residuals √w·e.
+    fn blur(&self, system: &System, number: Number) -> f64 {
+        2.0 * unit_roundoff(number) * system.norms(&with_response(&self.beta)).euclidean
+    }
+
+    /// The same with what the errors of the coefficients add, for a pass in the wide type.
+    pub fn drift(&self, system: &System) -> f64 {
+        let of_terms = system.kept().map(|slot| self.errors[slot] / system.variances[slot].sqrt());
+        of_terms.fold(self.blur(system, system.moments.arithmetic.wide), f64::max)
+    }
+
+    /// A coefficient of the unshifted model, and the size that its error is measured against.
+    /// That allows for its standard error, which is the classical one unless `robust` has a smaller variance.
+    pub fn estimate(&self, system: &System, slot: usize, robust: Option<f64>) -> (f64, f64) {
+        let (moments, error) = (&system.moments, self.errors[slot]);
+        let value = if slot == ONES {
+            system.unshifted(&self.beta) + moments.scaling.centres[Y].into()
+        } else {
+            self.beta[slot]
+        }
+        .hi;
+        if self.exact {
+            // An exact fit has no standard errors to measure a zero against. It gets the
+            // size at which its term alone would be as long as y, were no row of y huge.
+            let length = system.lengths[Y].min(MOST_STEPS * self.fine_length.unwrap_or(0.0));
+            let natural = length / system.lengths[slot];
+            return if value.abs() <= error && error <= 1e-9 * natural { (0.0, natural) } else { (value, value.abs()) };
+        }
+        let spread = match moments.penalties.is_empty() {
+            true => system.variances[slot].sqrt(),
+            // A ridge has none either. A zero is measured against how far the noise in y would move it.
+            false if value.abs() <= error => system.variances[slot].sqrt().min(system.rows[slot].euclidean),
+            false => 0.0,
+        };
+        let std_error = (self.least_sigma(system) * spread).min(robust.map_or(f64::INFINITY, f64::sqrt));
+        (value, value.abs().max(std_error))
+    }
+
+    /// Correct digits of the worst coefficient.
+    pub fn digits(&self, system: &System) -> f64 {
+        self.digits_beside(system, |_| None)
+    }
+
+    /// The same, given the robust variance of each slot that has one.
+    pub fn digits_beside(&self, system: &System, robust: impl Fn(usize) -> Option<f64>) -> f64 {
+        let size = |slot: usize| self.estimate(system, slot, robust(slot)).1;
+        system.kept().map(|slot| digits(self.errors[slot], size(slot))).fold(15.0, f64::min)
+    }
+}
+
+/// By slot: what a ridge takes from ZᵀWe at these coefficients.
+fn pull<'a>(system: &'a System, beta: &'a [DoubleDouble]) -> impl Iterator<Item = DoubleDouble> + 'a {
+    let penalties = &system.moments.penalties;
+    beta.iter()
+        .enumerate()
+        .map(|(slot, &beta)| penalties.get(slot).map_or(DoubleDouble::ZERO, |&penalty| beta * penalty.into()))
+}
+
+/// A ridge's RSS is not at its minimum, so the coefficients' errors move it.
+fn ridge_error(system: &System, beta: &[DoubleDouble], errors: &[f64]) -> f64 {
+    pull(system, beta)
+        .zip(errors)
+        .filter(|(pull, _)| pull.hi != 0.0)
+        .map(|(pull, error)| 2.0 * pull.hi.abs() * error)
+        .sum()
+}
+
+/// (β, −1): the combination of the columns that gives minus the residuals.
+fn with_response(beta: &[DoubleDouble]) -> Vec<DoubleDouble> {
+    let mut vector = beta.to_vec();
+    vector[Y] = (-1.0).into();
+    vector
+}
