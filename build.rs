@@ -22,7 +22,7 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
     let sources = codegen::Sources::read(&root.join("templates"))?;
     let built = codegen::build_all(&sources, &specs)?;
     for variant in &built {
-        fs::write(out.join(format!("{}.wgsl", variant.name)), &variant.wgsl)?;
+        fs::write(out.join(format!("{}.deflated", variant.name)), codegen::emit::deflated(&variant.wgsl))?;
     }
     fs::write(out.join("variants.rs"), codegen::emit::table(&built))?;
     fs::write(out.join("interfaces.rs"), codegen::emit::interfaces(&built)?)?;

@@ -1,7 +1,7 @@
 //! The list of variants. Within a bucket, workgroup sizes stand in order of preference.
 
 use super::axes::MAX_COLUMNS;
-use super::context::{Point, Shape, gram, group, invert, probe, project, reduce, size_only, sparse};
+use super::context::{Point, Shape, gram, group, invert, probe, project, reduce, scores, size_only, sparse};
 use super::number::Number::{self, F32, F32x2, F64, F64x2};
 
 /// The bucket of a blocked variant.
@@ -15,6 +15,8 @@ const WIDENED: &[(Number, Number)] = &[(F32, F64)];
 const PLAIN: &[(Number, Number)] = &[(F32, F32), (F64, F64)];
 const TWO_FLOATS: &[(Number, Number)] = &[(F32x2, F32x2), (F64x2, F64x2)];
 const EVERY_TYPE: &[(Number, Number)] = &[(F32, F32), (F32x2, F32x2), (F64, F64), (F64x2, F64x2)];
+/// (product type, wide type) of every fit.
+const ARITHMETICS: &[(Number, Number)] = &[(F32, F64), (F32, F32x2), (F64, F64), (F32x2, F32x2), (F64x2, F64x2)];
 /// For a kernel that handles only indices.
 const NO_FLOATS: &[(Number, Number)] = SINGLE;
 const TWO_F32: &[(Number, Number)] = &[(F32x2, F32x2)];
@@ -56,6 +58,11 @@ const APPLY: Template = template("project/apply", "project_apply", project::appl
 const MARGINS: Template = template("margins", "margins", size_only, &[]);
 const SELF_TEST: Template = template("self_test", "self_test", size_only, &[]);
 
+const FACTORS: Template = template("scores/factors", "scores_factors", scores::each, &[]);
+const SEGMENTS: Template = template("scores/segments", "scores_segments", scores::sums, &[]);
+const WINDOWS: Template = template("scores/windows", "scores_windows", scores::sums, &[]);
+const COLUMNS: Template = template("columns", "columns", scores::each, &[]);
+
 /// The most that templates/lib/prefix.wgsl takes.
 const TO_256: &[u32] = &[32, 64, 128, 256];
 const SPARSE_GRAM: Template = template("sparse/gram", "sparse_gram", sparse::gram, GRID);
@@ -83,68 +90,76 @@ const ENTRIES: &[Entry] = &[
     (PROBE,     SINGLE,  &[ANY],                     &[256]),
     (PROBE,     DOUBLE,  &[ANY],                     &[256]),
 
-    (COOPERATIVE, SINGLE, &[32],                     &[64, 32]),
-    (COOPERATIVE, SINGLE, &[48],                     &[128]),
-    (COOPERATIVE, SINGLE, &[64],                     &[128, 96]),
+    (COOPERATIVE, SINGLE, &[32],                     &[64]),
+    (COOPERATIVE, SINGLE, &[48, 64],                 &[128]),
     (COOPERATIVE, SINGLE, &[96],                     &[192]),
-    (COOPERATIVE, SINGLE, &[128],                    &[352, 160]),
-    (COOPERATIVE, SINGLE, &[192],                    &[352, 224]),
+    (COOPERATIVE, SINGLE, &[128, 192],               &[352]),
     (COOPERATIVE, SINGLE, &[256],                    &[384]),
-    (COOPERATIVE, SINGLE, &[ANY],                    &[512, 128]),
-    (REGISTERS, SINGLE,  &[4, 8, 16],                &[64, 128, 256]),
-    (REGISTERS, SINGLE,  &[12],                      &[128, 64, 256]),
-    (TILES,     SINGLE,  &[24, 32],                  &[128, 64, 192]),
-    (TILES,     SINGLE,  &[48, 64],                  &[128, 96, 192]),
+    (COOPERATIVE, SINGLE, &[ANY],                    &[512]),
+    (REGISTERS, SINGLE,  &[4],                       &[64, 128, 256]),
+    (REGISTERS, SINGLE,  &[8, 16],                   &[64, 128]),
+    (REGISTERS, SINGLE,  &[12],                      &[128, 64]),
+    (TILES,     SINGLE,  &[24, 32],                  &[128, 64]),
+    (TILES,     SINGLE,  &[48, 64],                  &[128]),
     (TILES,     SINGLE,  &[96],                      &[96, 160]),
-    (TILES,     SINGLE,  &[128],                     &[160, 288, 96]),
+    (TILES,     SINGLE,  &[128],                     &[160, 96]),
     (TILES,     SINGLE,  &[192],                     &[320, 160]),
-    (TILES,     SINGLE,  &[256],                     &[192, 288, 128]),
+    (TILES,     SINGLE,  &[256],                     &[192]),
     (TILES,     SINGLE,  &[ANY],                     &[256, 64]),
-    (REGISTERS, DOUBLE,  &[4],                       &[128, 64, 256]),
-    (REGISTERS, DOUBLE,  &[8],                       &[64, 128, 256]),
-    (TILES,     DOUBLE,  &[16, 24, 48],              &[64, 128]),
+    (REGISTERS, DOUBLE,  &[4],                       &[128, 64]),
+    (REGISTERS, DOUBLE,  &[8],                       &[64]),
+    (TILES,     DOUBLE,  &[16, 24, 48],              &[64]),
     (TILES,     DOUBLE,  &[32, 64],                  &[128, 64]),
-    (TILES,     DOUBLE,  &[96],                      &[256, 96, 160]),
-    (TILES,     DOUBLE,  &[128],                     &[64, 160, 96]),
-    (TILES,     DOUBLE,  &[192],                     &[160, 96, 192]),
-    (TILES,     DOUBLE,  &[256],                     &[192, 128, 96]),
+    (TILES,     DOUBLE,  &[96],                      &[256, 96]),
+    (TILES,     DOUBLE,  &[128],                     &[64]),
+    (TILES,     DOUBLE,  &[192],                     &[160, 96]),
+    (TILES,     DOUBLE,  &[256],                     &[192, 96]),
     (TILES,     DOUBLE,  &[ANY],                     &[256, 64]),
     (REGISTERS, WIDENED, &[4, 8],                    &[64]),
     (TILES,     WIDENED, &[16, 32, 64, 128],         &[128]),
     (TILES,     WIDENED, &[ANY],                     &[64]),
     (TILES,     PAIRED,  &[8, 16, 32, ANY],          &[64]),
 
-    (REDUCE,    WIDENED, &[16, 64, ANY],             &[256, 128, 64]),
-    (REDUCE,    DOUBLE,  &[16, 64, ANY],             &[256, 128, 64]),
+    (REDUCE,    WIDENED, &[16, 64, ANY],             &[256, 64]),
+    (REDUCE,    DOUBLE,  &[16, 64, ANY],             &[256, 64]),
     (REDUCE,    &[(F32, F32x2), (F32x2, F32x2), (F64x2, F64x2)], &[16, ANY], &[128]),
 
     (WHOLE,     DOUBLE,  &[4, 8, 16],                &[32]),
     (WHOLE,     DOUBLE,  &[32],                      &[64, 32]),
-    (WHOLE,     DOUBLE,  &[64],                      &[256, 128, 64]),
-    (WHOLE,     DOUBLE,  &[128],                     &[1024, 512, 256]),
+    (WHOLE,     DOUBLE,  &[64],                      &[256, 64]),
+    (WHOLE,     DOUBLE,  &[128],                     &[1024, 256]),
     (WHOLE,     TWO_F32, &[16, 64],                  &[256]),
     (WHOLE,     TWO_F64, &[16, 64],                  &[256]),
-    (PANEL,     DOUBLE,  &[ANY],                     &[128, 96, 256]),
+    (PANEL,     DOUBLE,  &[ANY],                     &[128, 96]),
     (PANEL,     TWO_FLOATS, &[ANY],                  &[128]),
-    (UPDATE,    DOUBLE,  &[ANY],                     &[64, 128, 256]),
+    (UPDATE,    DOUBLE,  &[ANY],                     &[64, 128]),
     (UPDATE,    TWO_FLOATS, &[ANY],                  &[64]),
     (MARGINS,   &[(F64, F64), (F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[128]),
 
-    (FUSED,     WIDENED, &[4],                       &[256, 64, 128]),
-    (FUSED,     WIDENED, &[8, ANY],                  &[128, 64, 256]),
-    (FUSED,     WIDENED, &[16, 32, 64, 128, 256],    &[64, 32, 128]),
-    (FUSED,     WIDENED, &[1024],                    &[128, 256]),
-    (FUSED,     DOUBLE,  &[4, 16, 32, 64, 128, 256], &[64, 128, 32]),
-    (FUSED,     DOUBLE,  &[8, ANY],                  &[128, 64, 256]),
+    (FUSED,     WIDENED, &[4],                       &[256, 64]),
+    (FUSED,     WIDENED, &[8, 1024],                 &[128]),
+    (FUSED,     WIDENED, &[16, 32, 64, 128, 256],    &[64, 32]),
+    (FUSED,     WIDENED, &[ANY],                     &[128, 256]),
+    (FUSED,     DOUBLE,  &[4, 16, 32, 64, 128, 256], &[64]),
+    (FUSED,     DOUBLE,  &[8],                       &[128]),
+    (FUSED,     DOUBLE,  &[ANY],                     &[128, 256]),
     (FUSED,     PAIRED,  &[8, 64, ANY],              &[64]),
-    (EXPLICIT,  SINGLE,  &[4, 16, 32, ANY],          &[64, 128, 256]),
-    (EXPLICIT,  DOUBLE,  &[4, 16, ANY],              &[64, 128, 256]),
+    (EXPLICIT,  SINGLE,  &[4, 16, 32],               &[64]),
+    (EXPLICIT,  SINGLE,  &[ANY],                     &[64, 256]),
+    (EXPLICIT,  DOUBLE,  &[4, 16, ANY],              &[64]),
     (EXPLICIT,  WIDENED, &[4, 16, ANY],              &[64]),
     (EXPLICIT,  PAIRED,  &[ANY],                     &[64]),
-    (APPLY,     SINGLE,  &[4, ANY],                  &[64, 128, 256]),
-    (APPLY,     DOUBLE,  &[4, ANY],                  &[64, 128, 256]),
+    (APPLY,     SINGLE,  &[4, ANY],                  &[64, 128]),
+    (APPLY,     DOUBLE,  &[4, ANY],                  &[64, 128]),
     (APPLY,     WIDENED, &[ANY],                     &[128]),
     (APPLY,     PAIRED,  &[ANY],                     &[64]),
+
+    (FACTORS,   ARITHMETICS, &[ANY],                 &[128]),
+    (SEGMENTS,  &[(F32, F64), (F64, F64)], &[ANY],   &[128]),
+    (SEGMENTS,  PAIRED,  &[ANY],                     &[64]),
+    (WINDOWS,   &[(F32, F64), (F64, F64)], &[ANY],   &[128]),
+    (WINDOWS,   PAIRED,  &[ANY],                     &[64]),
+    (COLUMNS,   &[(F32, F32), (F32, F64), (F64, F64)], &[ANY], &[256]),
 
     (SPARSE_GRAM, PLAIN, &[ANY],                     &[256, 128]),
     (SPARSE_GRAM, TWO_FLOATS, &[ANY],                &[128]),
@@ -166,7 +181,7 @@ const ENTRIES: &[Entry] = &[
     (GROUP_SUMS, SINGLE, &[64],                      &[128, 64]),
     (GROUP_SUMS, &[(F32, F64), (F64, F64)], &[64],   &[64]),
     (GROUP_SUMS, PAIRED, &[64],                      &[32]),
-    (GROUP_SWEEP, &[(F32, F64), (F32, F32x2), (F64, F64), (F32x2, F32x2), (F64x2, F64x2)], &[64], &[160]),
+    (GROUP_SWEEP, ARITHMETICS, &[64],                &[160]),
     (GROUP_TABLE, &[(F32, F64), (F32, F32x2), (F32, F64x2), (F64, F64), (F64, F64x2)], &[64], &[64]),
 
     (SELF_TEST, EVERY_TYPE, &[ANY],                  &[32]),

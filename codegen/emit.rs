@@ -10,6 +10,11 @@ fn camel_case(name: &str) -> String {
     name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
 }
 
+/// A shader as it is embedded.
+pub fn deflated(wgsl: &str) -> Vec<u8> {
+    miniz_oxide::deflate::compress_to_vec(wgsl.as_bytes(), 6)
+}
+
 /// The array expression behind `kernel::VARIANTS`.
 pub fn table(built: &[Built]) -> String {
     let entries: String = built.iter().map(entry).collect();
@@ -33,7 +38,7 @@ fn entry(Built { spec, name, reflection, .. }: &Built) -> String {
     format!(
         "Variant {{ name: {name:?}, kernel: Kernel::{}, input: Number::{:?}, number: Number::{:?}, k_bucket: {}, \
          workgroup_size: {}, workgroup_bytes: {}, cooperative: {}, tiling: {:?}, bindings: &[{}], \
-         wgsl: include_str!(concat!(env!(\"OUT_DIR\"), \"/{name}.wgsl\")) }},\n",
+         deflated: include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.deflated\")), wgsl: OnceLock::new() }},\n",
         camel_case(spec.kernel),
         spec.input,
         spec.number,
@@ -73,6 +78,7 @@ pub fn interfaces(built: &[Built]) -> Result<String, Failure> {
         format!("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Kernel {{ {} }}\n", names.join(", "));
     let hashes: Vec<u8> = built.iter().flat_map(|variant| fingerprint(variant.wgsl.as_bytes()).to_le_bytes()).collect();
     code += &format!("pub const SHADER_HASH: u64 = {};\n", fingerprint(&hashes));
+    code += &format!("const VARIANT_COUNT: usize = {};\n", built.len());
     code.extend(shared.values().map(|uniform| pod(uniform)));
     code.extend(kernels.iter().map(|(kernel, bindings)| module(kernel, bindings, &switches[kernel])));
     Ok(code)

@@ -132,6 +132,9 @@ pub enum Error {
     Interrupted,
     #[error("this handle has already given its result")]
     Taken,
+    #[error("the dataset cannot be used: {reason}")]
+    #[non_exhaustive]
+    Dataset { reason: String },
 }
 
 /// Something to know before trusting a result.

@@ -12,7 +12,8 @@
 //! ```
 //!
 //! [`Engine::spawn_fit`] does the same without blocking. [`Engine::fit_rows`] takes weights, clusters and
-//! streams, and an [`Accumulator`] takes chunks as they come. The four stages are also public:
+//! streams, a [`Dataset`] keeps columns on the device for many fits, and an [`Accumulator`] takes chunks as they
+//! come. The four stages are also public:
 //!
 //! | stage | call | result |
 //! |---|---|---|
@@ -66,8 +67,8 @@ pub use device::kernel::{KernelRun, MAX_COLUMNS, Variant};
 pub use device::{DeviceInfo, DeviceKind};
 pub use engine::tune::Timing;
 pub use engine::{
-    Accumulator, Adapter, Coefficients, Device, Engine, Gram, Leverage, Pending, Product, Projection, Residuals,
-    SecondPass, adapters,
+    Accumulator, Adapter, Coefficients, Dataset, Device, Engine, Gram, Leverage, Pending, Product, Projection,
+    Residuals, SecondPass, Selection, adapters,
 };
 pub use error::{Error, Result, Warning};
 pub use estimate::groups::GroupTable;

@@ -7,7 +7,7 @@ use std::task::Poll;
 
 use futures_lite::future;
 
-use crate::data::{Names, Shape};
+use crate::data::{Names, Shape, Source};
 use crate::device::kernel::Variant;
 use crate::number::Number;
 use crate::{Error, Result};
@@ -208,6 +208,11 @@ impl Options {
 
     pub(crate) fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         future::block_on(self.unless_interrupted(work))
+    }
+
+    /// With the source's names, where these have none.
+    pub(crate) fn named_by(&self, source: &Source) -> Self {
+        Self { names: self.names.or(source.names.clone().unwrap_or_default()), ..self.clone() }
     }
 
     /// Whether they go with one another, and with rows of this shape.

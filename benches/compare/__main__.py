@@ -90,8 +90,20 @@ def compare_many(program: Path | None, out: Path) -> None:
     (out / "many-benchmarks.md").write_text(many.page(json.loads(saved.read_text())))
 
 
+def compare_jobs(program: Path | None, out: Path) -> None:
+    saved = out / "jobs.json"
+    if program:
+        import jobs
+
+        with tempfile.TemporaryDirectory() as data:
+            ours = bench(program, "jobs", "--dump", data, OLSGPU_CACHE_DIR="")
+            saved.write_text(json.dumps(ours, indent=0))
+            saved.write_text(json.dumps(ours + jobs.measure(Path(data)), indent=0))
+    (out / "job-benchmarks.md").write_text(tables.jobs_page(json.loads(saved.read_text())))
+
+
 def main() -> None:
-    parts = {"dense": compare_dense, "sparse": compare_sparse, "many": compare_many}
+    parts = {"dense": compare_dense, "jobs": compare_jobs, "sparse": compare_sparse, "many": compare_many}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bench", type=Path)
     parser.add_argument("--part", choices=parts, action="append")

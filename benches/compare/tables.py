@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from results import WIDTHS, Results, kernel_ms
+from results import WIDTHS, Results, Row, kernel_ms
 
 Cell = str | int | float
 
@@ -57,7 +57,6 @@ def harder(results: Results) -> str:
     cases = {
         "close-fit": "f32, R² = 0.999, a third of β zero",
         "extended": "f64, two columns within 10⁻⁷",
-        "robust": "f32, HC1 errors",
         "widest": "f32",
     }
     rows = (row(case, label, k) for case, label in cases.items() for k in results.widths(case))
@@ -161,4 +160,52 @@ At k = 32 on the device, with the driver's own shader cache off. Each fit follow
 ![Time against workgroup size](time-by-workgroup.svg)
 
 {sweep(results)}
+"""
+
+
+JOBS = {
+    "plain": "the plain fit",
+    "weights": "weights",
+    "hc1": "HC1",
+    "hc3": "HC3",
+    "newey-west": "Newey-West, 8 lags",
+    "clusters": "84,000 clusters",
+    "two-way": "two-way, with 30 more",
+}
+
+
+def jobs_page(rows: list[Row]) -> str:
+    found = {(row["job"], row["place"]): row for row in rows}
+
+    def ms(job: str, place: str) -> float:
+        return float(found[job, place]["ms"])
+
+    def on_device(job: str) -> list[Cell]:
+        ours, theirs = found[job, "resident"], found[job, "torch"]
+        digits = [f"{row['digits']}; {row['std_error_digits']}" for row in (ours, theirs)]
+        speed_up = ratio(ms(job, "torch"), ms(job, "resident"))
+        return [JOBS[job], ms(job, "resident"), kernel_ms(ours), digits[0], ms(job, "torch"), digits[1], speed_up]
+
+    def from_host(job: str) -> list[Cell]:
+        pairs = ((ms(job, place), f"{ms(job, place) / ms('plain', place):.2f}×") for place in ("host", "cpu"))
+        return [JOBS[job], *(cell for pair in pairs for cell in pair)]
+
+    heading = ["job", "olsgpu", "our kernels", "our digits", "PyTorch", "its digits", "speed-up"]
+    return f"""# Benchmarks of weights and robust errors
+
+Written by `benches/compare` from one run on an {found["machine", "gpu"]["precision"]}. [Performance](performance.md) has the
+method and the command. X is 1 GiB of realistic f32 with 32 columns. Times are in milliseconds, and a bold speed-up is a loss.
+Digits are those of the worst coefficient, and of the worst standard error.
+
+## From a dataset on the device
+
+{table(heading, map(on_device, JOBS))}
+
+Ordering the rows by the 84,000 clusters takes {ms("ordering", "cpu"):.1f} ms, once.
+
+## From host memory
+
+These include checking the weights and ordering the clusters. The CPU engine has {ms("machine", "gpu"):.0f} cores.
+
+{table(["job", "the GPU", "over the plain fit", "the CPU engine", "over the plain fit"], map(from_host, JOBS))}
 """

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use olsgpu::{Covariance, Device, Engine, Fit, Matrix, Options, Precision};
+use olsgpu::{Device, Engine, Fit, Matrix, Options, Precision};
 
 use crate::problem::{Pool, Problem, Shape, agreement};
 use crate::{argument, kernel_times, median, milliseconds, wanted};
@@ -13,7 +13,7 @@ const WIDTHS: [usize; 8] = [4, 8, 16, 32, 64, 128, 256, 1024];
 type Case<'a> = (&'a str, bool, &'a dyn Fn(&str));
 
 fn time(case: &str, engine: &Engine, (x, y): &(Matrix, Matrix), options: Options, reference: &Fit) {
-    let repeats = if ["host", "cpu", "widest", "robust"].iter().any(|slow| case.starts_with(slow)) { 5 } else { 21 };
+    let repeats = if ["host", "cpu", "widest"].iter().any(|slow| case.starts_with(slow)) { 5 } else { 21 };
     let ms = median(repeats, || milliseconds(|| engine.fit(x, y, &options).unwrap()).0);
     let fit = engine.fit(x, y, &options.profile(true)).unwrap();
     let agreed = agreement(reference, &fit);
@@ -64,15 +64,12 @@ pub fn run() {
     for columns in WIDTHS {
         let problem = pool.problem(Shape { columns, ..Shape::default() });
         dump.iter().for_each(|folder| problem.dump(folder));
-        let cases: [Case; 9] = [
+        let cases: [Case; 8] = [
             ("resident-f32", true, &|case| time(case, &gpu, &problem.resident(false), auto(), &problem.reference)),
             ("resident-f64", true, &|case| time(case, &gpu, &problem.resident(true), auto(), &problem.reference)),
             ("extended", [8, 32].contains(&columns), &|case| {
                 let (data, reference) = problem.nearly_collinear();
                 time(case, &gpu, &data, auto(), &reference)
-            }),
-            ("robust", columns == 32, &|case| {
-                time(case, &gpu, &problem.resident(false), auto().covariance(Covariance::Hc1), &problem.reference)
             }),
             ("inverse", [64, 1024].contains(&columns), &|_| time_inverse(&gpu, &problem)),
             ("host-f32", true, &|case| time(case, &gpu, &problem.host(false), auto(), &problem.reference)),

@@ -1,6 +1,6 @@
 //! The benchmarks on the best adapter. Each prints tab-separated lines, and checks its answers.
 //!
-//! `cargo bench --bench gpu -- sweep|fits|sparse|groups|edges|ceilings|cold [--only TEXT,TEXT] [--log-values 28] [--dump DIR]`
+//! `cargo bench --bench gpu -- sweep|fits|jobs|sparse|groups|edges|ceilings|cold [--only TEXT,TEXT] [--log-values 28] [--dump DIR]`
 //!
 //! benches/compare runs them beside the peers.
 
@@ -9,7 +9,9 @@ mod cold;
 mod edges;
 mod fits;
 mod groups;
+mod jobs;
 mod problem;
+mod real;
 mod sparse;
 mod sweep;
 
@@ -53,6 +55,13 @@ fn hardware() -> Option<Engine> {
     gpu
 }
 
+/// An engine on a hardware GPU. `--software yes` takes any adapter, to try a benchmark out.
+fn hardware_or_asked() -> Option<Engine> {
+    let best = olsgpu::adapters().into_iter().next();
+    best.filter(|adapter| !adapter.software || argument("software").is_some())
+        .map(|_| Engine::new(Device::Gpu).unwrap())
+}
+
 fn milliseconds<T>(run: impl FnOnce() -> T) -> (f64, T) {
     let start = Instant::now();
     let result = run();
@@ -71,6 +80,22 @@ fn median(repeats: usize, mut run: impl FnMut() -> f64) -> f64 {
     figures[repeats / 2]
 }
 
+/// The median of as many runs as 300 ms hold, from 3 to 21, after 250 ms to warm the clocks.
+fn median_of(mut run: impl FnMut() -> f64) -> f64 {
+    run();
+    let start = Instant::now();
+    let mut figures = vec![run()];
+    while start.elapsed() < Duration::from_millis(250) {
+        figures = vec![run()];
+    }
+    let start = Instant::now();
+    while figures.len() < 3 || (figures.len() < 21 && start.elapsed() < Duration::from_millis(300)) {
+        figures.push(run());
+    }
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
 fn kernel_times(kernels: &[KernelRun]) -> String {
     let times: Vec<String> =
         kernels.iter().map(|run| format!("{}={:.4}", run.name, run.time.unwrap().as_secs_f64() * 1e3)).collect();
@@ -81,11 +106,12 @@ fn main() {
     match std::env::args().skip(1).find(|argument| argument != "--bench").as_deref() {
         Some("sweep") | None => sweep::run(),
         Some("fits") => fits::run(),
+        Some("jobs") => jobs::run(),
         Some("sparse") => sparse::run(),
         Some("groups") => groups::run(),
         Some("edges") => edges::run(),
         Some("ceilings") => ceilings::run(),
         Some("cold") => cold::run(),
-        Some(other) => panic!("expected sweep, fits, sparse, groups, edges, ceilings or cold, not {other}"),
+        Some(other) => panic!("expected sweep, fits, jobs, sparse, groups, edges, ceilings or cold, not {other}"),
     }
 }

@@ -7,6 +7,7 @@ pub mod invert;
 pub mod probe;
 pub mod project;
 pub mod reduce;
+pub mod scores;
 pub mod sparse;
 
 use serde::Serialize;

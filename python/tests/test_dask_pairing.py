@@ -17,7 +17,7 @@ STEPS = {
     "set_index": lambda frame: frame.set_index("year"),
     "sort": lambda frame: frame.sort_values("year"),
     "renumbered": lambda frame: frame.set_index("year").reset_index(drop=True),
-    "filtered": lambda frame: (lambda moved: moved[moved.mass > 1])(frame.set_index("year")),
+    "filtered": lambda frame: frame.set_index("year").pipe(lambda moved: moved[moved.mass > 1]),
     "merge": lambda frame: frame.merge(frame.drop_duplicates("year")[["year"]], on="year"),
     "distinct": lambda frame: frame.drop_duplicates(),
 }

@@ -33,14 +33,17 @@ impl Work {
     pub fn of_fit(shape: Shape) -> Self {
         let (rows, columns, resident) = (shape.rows as f64, shape.columns as f64, shape.resident);
         let Some(entries) = shape.row_entries.map(|entries| entries + 2.0) else {
-            let bytes = rows * columns * shape.number().bytes() as f64;
-            return Self { bytes, core_seconds: bytes * (columns + 64.0) / 2e11, resident };
+            return Self::of_dense(rows * columns * shape.number().bytes() as f64, shape.columns, resident);
         };
         Self {
             bytes: 12.0 * rows * entries,
             core_seconds: 2e-9 * rows * entries * entries + 1e-10 * columns.powi(3),
             resident,
         }
+    }
+
+    pub fn of_dense(bytes: f64, columns: usize, resident: bool) -> Self {
+        Self { bytes, core_seconds: bytes * (columns as f64 + 64.0) / 2e11, resident }
     }
 
     pub fn gpu_is_faster(self, threads: usize, is_open: bool) -> bool {

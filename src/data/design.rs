@@ -1,9 +1,12 @@
 //! X and y with their weights and clusters, checked against each other.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
 
-use super::{CompressedRows, HostView, Matrix, RowCounts, Rows, Shape, Weights};
+use super::factor::built;
+use super::{ClusterKey, CompressedRows, Factor, HostView, Matrix, RowCounts, Rows, Shape, Weights, groupings};
+use crate::device::Copies;
 use crate::device::kernel::MAX_COLUMNS;
 use crate::error::check_count;
 use crate::number::Number;
@@ -19,6 +22,10 @@ pub struct Design<'a> {
     pub weights: Option<Weights<'a>>,
     /// Each dimension's labels, and where these rows start in them.
     clusters: Vec<(Arc<Cow<'a, [u64]>>, usize)>,
+    /// By grouping, once they have been wanted.
+    factors: Arc<OnceLock<Vec<Arc<Factor>>>>,
+    /// If more passes are to come: stands for these values of X and y, so that a GPU can keep what it was sent of them.
+    pub staged: Option<Arc<Copies>>,
     /// The number of the first row in its source, for errors.
     pub first_row: u64,
 }
@@ -60,7 +67,8 @@ impl<'a> Design<'a> {
             return Err(Error::Buffer { reason: "it lacks STORAGE usage" });
         }
         let (x, y, responses) = (x.clone(), y.some_columns(0..1), y.clone());
-        Ok(Self { x, y, responses, intercept, weights: None, clusters: Vec::new(), first_row: 0 })
+        let (clusters, factors) = Default::default();
+        Ok(Self { x, y, responses, intercept, weights: None, clusters, factors, staged: None, first_row: 0 })
     }
 
     /// Checks every shape and no value. The design is of X and y alone, and the shape of all that there is.
@@ -83,17 +91,33 @@ impl<'a> Design<'a> {
 
     /// y may have several columns, of which the first is the response.
     pub fn of(rows: &Rows<'a>, intercept: bool, first_row: u64) -> Result<Self> {
+        if let Some(prepared) = &rows.prepared {
+            return Ok(Self { intercept, first_row, ..Self::clone(prepared) });
+        }
         let (design, _) = Self::checked(rows, intercept)?;
         let weights = rows.weights.as_ref().map(|weights| Weights::new(weights, first_row)).transpose()?;
         let clusters = rows.clusters.iter().map(|labels| (labels.clone(), 0)).collect();
         Ok(Self { weights, clusters, first_row, ..design })
     }
 
+    /// With these dimensions of clusters, whose groupings are already ordered.
+    pub fn clustered(self, clusters: Vec<(Arc<Cow<'a, [u64]>>, usize)>, factors: Vec<Arc<Factor>>) -> Self {
+        Self { clusters, factors: Arc::new(factors.into()), ..self }
+    }
+
+    /// For rows that several passes will read.
+    pub fn reread(self) -> Self {
+        Self { staged: Some(self.staged.unwrap_or_default()), ..self }
+    }
+
     /// With the first of these columns of y as the response, and the others copied in after X's.
     pub fn with_responses(&self, columns: std::ops::Range<usize>) -> Self {
+        if self.responses.columns() == 1 {
+            return self.clone();
+        }
         let further = columns.start + 1..columns.end;
         let x = if further.is_empty() { self.x.clone() } else { self.x.beside(&self.responses.some_columns(further)) };
-        Self { x, y: self.responses.some_columns(columns.start..columns.start + 1), ..self.clone() }
+        Self { x, y: self.responses.some_columns(columns.start..columns.start + 1), staged: None, ..self.clone() }
     }
 
     pub fn unweighted(&self) -> Self {
@@ -101,6 +125,9 @@ impl<'a> Design<'a> {
     }
 
     pub fn part(&self, rows: std::ops::Range<usize>) -> Result<Self> {
+        if rows.len() == self.rows() {
+            return Ok(self.clone());
+        }
         Ok(Self {
             x: self.x.part(rows.clone()),
             y: self.y.part(rows.clone()),
@@ -108,6 +135,8 @@ impl<'a> Design<'a> {
             intercept: self.intercept,
             weights: self.weights.as_ref().map(|weights| weights.part(rows.clone())).transpose()?,
             clusters: self.clusters.iter().map(|(labels, first)| (labels.clone(), first + rows.start)).collect(),
+            factors: Arc::default(),
+            staged: None,
             first_row: self.first_row + rows.start as u64,
         })
     }
@@ -117,9 +146,32 @@ impl<'a> Design<'a> {
         (0..self.rows()).step_by(most).map(move |start| self.part(start..self.rows().min(start.saturating_add(most))))
     }
 
-    pub fn labels(&self, dimension: usize) -> &[u64] {
+    fn labels(&self, dimension: usize) -> &[u64] {
         let (labels, first) = &self.clusters[dimension];
         &labels[*first..]
+    }
+
+    /// The clusters of each of the [`groupings`], without the rows of no weight.
+    pub fn factors(&self) -> &[Arc<Factor>] {
+        built::<Vec<_>>(&self.factors, || {
+            let of_dimension = |dimension| {
+                Factor::of_labels(&self.labels(dimension)[..self.rows()], self.weights.as_ref(), Copies::default())
+            };
+            let mut factors: Vec<Factor> = (0..self.clusters.len()).map(of_dimension).collect();
+            if let [a, b] = &factors[..] {
+                factors.push(a.crossed(b));
+            }
+            factors.into_iter().map(Arc::new).collect()
+        })
+    }
+
+    /// The key of each level of one of those, and its rows.
+    pub fn cluster_sizes(&self, grouping: usize) -> impl Iterator<Item = (ClusterKey, u64)> {
+        let (factor, dimensions) = (&self.factors()[grouping], groupings(2)[grouping]);
+        let labels = [0, 1].map(|dimension| dimensions[dimension].then(|| self.labels(dimension)));
+        (0..factor.levels()).map(|level| factor.span(level)).map(move |span| {
+            (labels.map(|labels| labels.map_or(0, |labels| labels[factor.row(span.start)])), span.len() as u64)
+        })
     }
 
     pub fn is_used(&self, row: usize) -> bool {
@@ -188,5 +240,11 @@ impl<'a> Design<'a> {
     /// X and y, if they are dense and in host memory.
     pub fn host(&self) -> Option<(HostView<'_>, HostView<'_>)> {
         self.x.host().zip(self.y.host())
+    }
+}
+
+impl fmt::Debug for Design<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.shape().fmt(f)
     }
 }

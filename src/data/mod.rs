@@ -1,6 +1,8 @@
 //! The caller's data, checked on entry: matrices, weights, clusters, and sources of chunks.
 
+mod clusters;
 mod design;
+mod factor;
 mod groups;
 mod matrix;
 mod names;
@@ -10,7 +12,9 @@ mod source;
 mod stream;
 mod weights;
 
+pub use clusters::{ClusterKey, ClusterSizes, groupings};
 pub use design::Design;
+pub use factor::{Factor, MOST_FACTOR_ROWS, NO_LEVEL};
 pub use groups::Groups;
 pub use matrix::{Builder, CompressedRows, Home, HostView, Indices, Layout, Matrix, Parts, SparsityStats, Values};
 pub use names::Names;

@@ -11,13 +11,22 @@ use crate::{Error, Result};
 pub struct Names {
     /// Of X's columns, if the caller gave any.
     columns: Option<Arc<[String]>>,
-    /// Which of y's columns the response is, if it has several.
-    response: Option<usize>,
+    /// Unless it is plain `y`.
+    response: Option<Arc<str>>,
 }
 
 impl Names {
     pub fn new(columns: impl IntoIterator<Item = String>) -> Self {
         Self { columns: Some(columns.into_iter().collect()), response: None }
+    }
+
+    pub fn with_response(self, name: &str) -> Self {
+        Self { response: Some(name.into()), ..self }
+    }
+
+    /// These, or `others` where there are none.
+    pub fn or(&self, others: Self) -> Self {
+        Self { columns: self.columns.clone().or(others.columns), response: self.response.clone().or(others.response) }
     }
 
     /// For a design whose only column is the response.
@@ -28,7 +37,8 @@ impl Names {
     /// For [`Design::with_responses`](crate::data::Design::with_responses).
     pub fn with_responses(&self, columns: usize, responses: Range<usize>) -> Self {
         let further = responses.clone().skip(1).map(|response| format!("y{}", response + 1));
-        Self { response: Some(responses.start), ..Self::new((X..X + columns).map(|slot| self.of(slot)).chain(further)) }
+        Self::new((X..X + columns).map(|slot| self.of(slot)).chain(further))
+            .with_response(&format!("y{}", responses.start + 1))
     }
 
     /// Empty if there are none.
@@ -51,7 +61,7 @@ impl Names {
     pub fn of(&self, slot: usize) -> String {
         match (slot, &self.columns) {
             (ONES, _) => "Intercept".to_owned(),
-            (Y, _) => self.response.map_or("y".to_owned(), |response| format!("y{}", response + 1)),
+            (Y, _) => self.response.as_deref().unwrap_or("y").to_owned(),
             (_, Some(names)) => names[slot - X].clone(),
             (_, None) => format!("x{}", slot - X + 1),
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Matrix;
+use super::{Design, Matrix};
 
 /// Some or all of the rows of a problem. Cloning it copies no values.
 ///
@@ -15,12 +15,14 @@ pub struct Rows<'a> {
     pub(crate) y: Matrix<'a>,
     pub(crate) weights: Option<Matrix<'a>>,
     pub(crate) clusters: Vec<Arc<Cow<'a, [u64]>>>,
+    /// From a dataset: these rows with their weights and clusters, already checked.
+    pub(crate) prepared: Option<Arc<Design<'a>>>,
 }
 
 impl<'a> Rows<'a> {
     /// The rows of X, and the response for each.
     pub fn new(x: &Matrix<'a>, y: &Matrix<'a>) -> Self {
-        Self { x: x.clone(), y: y.clone(), weights: None, clusters: Vec::new() }
+        Self { x: x.clone(), y: y.clone(), weights: None, clusters: Vec::new(), prepared: None }
     }
 
     /// An analytic weight for each row, in host memory: the fit minimises Σwe².
@@ -42,6 +44,11 @@ impl<'a> Rows<'a> {
         self
     }
 
+    pub(crate) fn prepared(design: Design<'a>) -> Self {
+        let rows = Self::new(&design.x, &design.y);
+        Self { prepared: Some(design.into()), ..rows }
+    }
+
     /// The same weights and clusters, with another form of the same X and y.
     pub(crate) fn with(&self, x: &Matrix<'a>, y: &Matrix<'a>) -> Self {
         Self { x: x.clone(), y: y.clone(), ..self.clone() }
@@ -49,7 +56,8 @@ impl<'a> Rows<'a> {
 
     fn mapped(&self, matrix: impl Fn(&Matrix<'a>) -> Matrix<'a>, labels: impl Fn(&[u64]) -> Vec<u64>) -> Self {
         let clusters = self.clusters.iter().map(|all| Arc::new(labels(all).into())).collect();
-        Self { x: matrix(&self.x), y: matrix(&self.y), weights: self.weights.as_ref().map(&matrix), clusters }
+        let weights = self.weights.as_ref().map(&matrix);
+        Self { x: matrix(&self.x), y: matrix(&self.y), weights, clusters, prepared: None }
     }
 
     pub(crate) fn part(&self, rows: Range<usize>) -> Self {

@@ -2,25 +2,29 @@
 
 use std::fmt::{self, Display};
 
-use super::Rows;
+use super::{Names, Rows};
 use crate::{Error, Result};
 
 pub(crate) type Chunks<'a> = Box<dyn Iterator<Item = Result<Rows<'a>>> + Send + 'a>;
 pub(crate) type Open<'a> = Box<dyn FnMut() -> Chunks<'a> + Send + 'a>;
 
-/// The rows for [`Engine::fit_rows`](crate::Engine::fit_rows): [`Rows`] turned `into()` one, or a stream of them.
+/// The rows for [`Engine::fit_rows`](crate::Engine::fit_rows): [`Rows`] or a [`Selection`](crate::Selection) turned `into()` one, or a stream of rows.
 ///
 /// Only one chunk is held at a time, once there have been as many rows as columns. All must have the same columns and types, and all or none
 /// have weights. Chunks of a few megabytes or more are the fastest.
 pub struct Source<'a> {
     pub(crate) origin: Origin<'a>,
     pub(crate) about_rows: Option<u64>,
+    /// For options that give none.
+    pub(crate) names: Option<Names>,
 }
 
 pub enum Origin<'a> {
     Whole(Box<Rows<'a>>),
     Once(Chunks<'a>),
     Replay(Open<'a>),
+    /// Rows that take work to put together, which is left to the thread that fits them.
+    Deferred(Box<dyn FnOnce() -> Result<Source<'a>> + Send + 'a>),
 }
 
 fn boxed<'a, E: Display>(chunks: impl Iterator<Item = Result<Rows<'a>, E>> + Send + 'a) -> Chunks<'a> {
@@ -34,7 +38,7 @@ impl<'a> Source<'a> {
     where
         I: IntoIterator<Item = Result<Rows<'a>, E>, IntoIter: Send + 'a>,
     {
-        Self { origin: Origin::Once(boxed(chunks.into_iter())), about_rows: None }
+        Self { origin: Origin::Once(boxed(chunks.into_iter())), about_rows: None, names: None }
     }
 
     /// Chunks that `open` gives from the start each time that it is called. The rows must be the same each time.
@@ -44,7 +48,7 @@ impl<'a> Source<'a> {
     where
         I: IntoIterator<Item = Result<Rows<'a>, E>, IntoIter: Send + 'a>,
     {
-        Self { origin: Origin::Replay(Box::new(move || boxed(open().into_iter()))), about_rows: None }
+        Self { origin: Origin::Replay(Box::new(move || boxed(open().into_iter()))), about_rows: None, names: None }
     }
 
     /// Roughly how many rows there are. It guides the choice of device and of the first arithmetic to try.
@@ -57,7 +61,7 @@ impl<'a> Source<'a> {
 
 impl<'a> From<Rows<'a>> for Source<'a> {
     fn from(rows: Rows<'a>) -> Self {
-        Self { origin: Origin::Whole(rows.into()), about_rows: None }
+        Self { origin: Origin::Whole(rows.into()), about_rows: None, names: None }
     }
 }
 

@@ -243,6 +243,10 @@ impl<'g> Batch<'g> {
             gpu.queue.submit([commands])
         })
         .await?;
+        gpu.count(|traffic| {
+            traffic.submits += 1;
+            traffic.bytes_up += constants.bytes.len() as u64;
+        });
         self.receipts.commit();
         self.timers.extend(timer);
         Ok(())

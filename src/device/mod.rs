@@ -3,6 +3,7 @@
 pub mod adapter;
 mod batch;
 mod cache;
+mod copies;
 mod info;
 mod instance;
 pub mod kernel;
@@ -13,11 +14,14 @@ mod pool;
 mod readback;
 mod receipts;
 mod timing;
+mod traffic;
 mod upload;
 
 pub use batch::{Batch, Grid};
+pub use copies::Copies;
 pub use info::{DeviceInfo, DeviceKind};
 pub use pool::Region;
+pub use traffic::Traffic;
 pub use upload::Ring;
 
 use std::collections::HashMap;
@@ -61,6 +65,7 @@ pub struct Gpu {
     submitting: Mutex<()>,
     /// What we were doing when the device was lost, where that is known to be the cause.
     cause_of_loss: OnceLock<String>,
+    traffic: Mutex<Traffic>,
 }
 
 /// Nothing behind these locks can be left half-changed, so a panic elsewhere does not matter.
@@ -109,6 +114,7 @@ impl Gpu {
             variant_verdicts: Default::default(),
             submitting: Default::default(),
             cause_of_loss: Default::default(),
+            traffic: Default::default(),
         }
     }
 

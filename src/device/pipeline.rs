@@ -104,8 +104,9 @@ fn module(gpu: &Gpu, variant: &Variant) -> wgpu::ShaderModule {
     // SAFETY: no index or loop bound in templates/gram or project/fused depends on the data's values.
     // - lib/rows.wgsl clamps each row and column into the `View`. `Feed::load` makes that from
     //   a layout checked against the buffer, has at least one row and column, and binds all of it.
+    //   `Summer::as_chunk` makes one for the sums that it has sized.
     // - `scalings` is indexed up to the last quad of k, and `Feed::new` sizes it for that.
-    // - So is `beta`, in `GpuBackend::residuals`. `factors` is indexed by a clamped row, and `Feed::factors` fills it for each.
+    // - So is `beta`, in `Fused::new`. `factors` is indexed by a clamped row, and holds a number for each row of the chunk.
     // - A write to `partials` is guarded by `block_count` or the last quad of k, within the share
     //   of `workgroup_id.y`. The stage allocates a share for each.
     // - A write to `by_row` is guarded by `store_rows` and the row count, which the stage sizes it from.

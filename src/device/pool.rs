@@ -36,6 +36,9 @@ pub struct Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let Some((pool, charge)) = self.pool.as_ref().zip(self.charge.take()) else { return };
+        if self.buffer.size() > IDLE_BYTES {
+            return;
+        }
         let mut idle = lock(&pool.0);
         idle.push((self.buffer.clone(), charge));
         while idle.iter().map(|(buffer, _)| buffer.size()).sum::<u64>() > IDLE_BYTES || idle.len() > 256 {
@@ -76,6 +79,10 @@ impl Region {
 
     pub fn whole(buffer: &wgpu::Buffer) -> Self {
         Self::of(buffer, 0, buffer.size())
+    }
+
+    pub fn is_aligned(&self, alignment: u64) -> bool {
+        self.offset.is_multiple_of(alignment)
     }
 
     pub fn part(&self, offset: u64, size: u64) -> Self {
@@ -144,6 +151,7 @@ impl Gpu {
             Some(())
         };
         self.checked(write).await?.ok_or(Error::OutOfMemory)?;
+        self.count(|traffic| traffic.bytes_up += size);
         Ok(Region { source: Source::Buffer(Arc::new(lease)), offset: 0, size })
     }
 }

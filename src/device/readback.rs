@@ -74,6 +74,7 @@ impl Batch<'_> {
             end = start + region.size as usize;
             parts.push(start..end);
         }
+        self.gpu.count(|traffic| traffic.bytes_down += end as u64);
         let mut lease = self.gpu.lease(Usage::MAP_READ | Usage::COPY_DST, end.max(1) as u64).await?;
         for (region, part) in regions.iter().zip(&parts) {
             self.copy(region, &Region::of(&lease.buffer, part.start as u64, region.size));

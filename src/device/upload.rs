@@ -43,6 +43,7 @@ impl<'g> Ring<'g> {
         }
         fill(buffer.get_mapped_range_mut(..to.size).map_err(|error| self.gpu.blame(error))?.slice(..));
         self.gpu.checked(|| buffer.unmap()).await?;
+        self.gpu.count(|traffic| traffic.bytes_up += to.size);
         batch.copy(&Region::of(&buffer, 0, to.size), to);
         batch.submit().await?;
         let mapping = Some(self.gpu.checked(|| map(&buffer, wgpu::MapMode::Write)).await?);

@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod adapters;
+mod dataset;
 mod gram;
 mod many;
 mod product;
@@ -14,6 +15,7 @@ pub mod workers;
 
 pub use accumulator::Accumulator;
 pub use adapters::{Adapter, adapters};
+pub use dataset::{Dataset, Selection};
 pub use gram::Gram;
 pub use product::Product;
 pub use projection::{Coefficients, Projection};
@@ -28,7 +30,7 @@ use futures_lite::future::block_on;
 
 use crate::backend::{Place, Router};
 use crate::data::{Design, Matrix, Rows, Shape, Source};
-use crate::device::{Gpu, adapter};
+use crate::device::{Gpu, Traffic, adapter};
 use crate::estimate::ols;
 use crate::inference::Fit;
 use crate::options::Options;
@@ -100,7 +102,7 @@ impl Engine {
         Self { router: Arc::new(router), workers: Arc::default() }
     }
 
-    /// The most device memory that this engine and its clones hold at once, besides the matrices that they return.
+    /// The most device memory that this engine and its clones hold at once, besides the matrices and datasets that they return.
     ///
     /// Work that would exceed it, or the device's own memory, is done again in smaller chunks. If even XᵀX and its
     /// inverse do not fit, the result is [`Error::OutOfMemory`]. By default there is no budget.
@@ -111,6 +113,12 @@ impl Engine {
     /// The device and queue with which to make buffers for this engine, or `None` if it has only the CPU.
     pub fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
         self.router.gpu().map(|gpu| (&gpu.device, &gpu.queue))
+    }
+
+    /// What has crossed between the host and this engine's device. It is for tests and benchmarks, and may change.
+    #[doc(hidden)]
+    pub fn traffic(&self) -> Traffic {
+        self.router.opened().map(|gpu| gpu.traffic()).unwrap_or_default()
     }
 
     pub(crate) fn gpu(&self) -> Result<&Arc<Gpu>> {

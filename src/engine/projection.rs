@@ -2,26 +2,21 @@
 
 use std::fmt;
 
-use crate::backend::{cpu, gpu, host_data};
+use crate::backend::StoredProjection;
 use crate::data::{Design, Matrix, Names};
 use crate::device::kernel::KernelRun;
 use crate::error::{check_count, check_memory};
 use crate::inference::Inverse;
-use crate::moments::{ONES, RowTransform, Scaling, SparseRows, X, Y};
+use crate::moments::{ONES, RowTransform, Scaling, X, Y};
 use crate::number::Number;
 use crate::{Error, Result};
 
 /// C = BXᵀ, kept on the device, from [`Inverse::project`]. Each further response costs one product.
 pub struct Projection {
     inverse: Inverse,
-    stored: Stored,
+    stored: StoredProjection,
     rows: usize,
     kernels: Vec<KernelRun>,
-}
-
-enum Stored {
-    Gpu(gpu::StoredProjection),
-    Cpu(cpu::StoredProjection),
 }
 
 /// D = Cy, from [`Projection::apply`].
@@ -54,18 +49,7 @@ impl Inverse {
         };
         self.record.run(async |backend| {
             backend.exact_ranges(&design, &self.record.options.names).await?;
-            let stored = match (backend.gpu(), SparseRows::of(&design, &scaling)) {
-                (Some(stages), z) => {
-                    let pass = async |stages: &mut gpu::GpuBackend<'_>| match &z {
-                        Some(z) => stages.sparse_project(z, &weights).await,
-                        None => stages.project(&design, &weights).await,
-                    };
-                    stages.gpu().memory.check(x.rows() as u64 * ((x.columns() + 1) * weights.number.bytes()) as u64)?;
-                    Stored::Gpu(stages.shrinking(design.rows(), pass).await?)
-                }
-                (None, Some(z)) => Stored::Cpu(cpu::sparse::project(&z, &weights)),
-                (None, None) => Stored::Cpu(cpu::project(host_data(&design, &scaling)?, &weights)),
-            };
+            let stored = backend.project(&design, &weights).await?;
             Ok(Projection { inverse: self.clone(), stored, rows: x.rows(), kernels: backend.kernels() })
         })
     }
@@ -82,12 +66,7 @@ impl Projection {
         record.run(async |backend| {
             let ranges = backend.exact_ranges(&design, &Names::of_response()).await?;
             let scaling = Scaling::from_ranges(&ranges, design.intercept, design.number());
-            let mut product = match &self.stored {
-                Stored::Gpu(stored) => {
-                    backend.stages().apply(stored, &design, &scaling, system.moments.arithmetic.wide).await?
-                }
-                Stored::Cpu(stored) => stored.apply(host_data(&design, &scaling)?),
-            };
+            let mut product = backend.apply(&self.stored, (&design, &scaling), system.moments.arithmetic.wide).await?;
             // C takes a constant to the intercept alone, so y's shift comes back there.
             product[ONES] = product[ONES] + scaling.centres[Y].into();
             let in_units = |slot: usize| {
@@ -114,14 +93,8 @@ impl Projection {
                 entries[self.inverse.system.term_index(slot) * self.rows + row] = value * moments.scaling.scales[slot];
             }
         };
-        match &self.stored {
-            Stored::Gpu(stored) => self
-                .inverse
-                .record
-                .options
-                .block_on(self.inverse.record.backend().stages().read_projection(stored, each))?,
-            Stored::Cpu(stored) => stored.read(each),
-        }
+        let record = &self.inverse.record;
+        record.options.block_on(record.backend().read_projection(&self.stored, each))?;
         Ok(entries)
     }
 

@@ -6,7 +6,7 @@ use crate::backend::Backend;
 use crate::data::{Design, Rows, Shape};
 use crate::device::kernel::fingerprint;
 use crate::error::check_count;
-use crate::inference::robust::Partial;
+use crate::inference::robust::{Pass, Totals};
 use crate::inference::{Fit, Inverse};
 use crate::moments::words::{Reader, Writer};
 use crate::options::Covariance;
@@ -25,7 +25,7 @@ pub struct SecondPass {
     solution: Solution,
     /// Stands for the moments, the covariance and the columns that were kept.
     identity: u64,
-    partial: Partial,
+    totals: Totals,
 }
 
 impl SecondPass {
@@ -34,10 +34,10 @@ impl SecondPass {
         if matches!(options.covariance, Covariance::Classical | Covariance::Hac { .. }) || options.ridge > 0.0 {
             return Err(Error::SecondPass);
         }
-        let partial = Partial::new(&system.moments, &solution);
-        let facts = (of_moments, options.covariance.name(), &system.swept.kept, partial.has_residuals());
+        let totals = Totals::new(&system.moments, &solution);
+        let facts = (of_moments, options.covariance.name(), &system.swept.kept, totals.has_residuals());
         let identity = fingerprint(format!("{facts:?}").as_bytes());
-        Ok(Self { inverse, solution, identity, partial })
+        Ok(Self { inverse, solution, identity, totals })
     }
 
     /// Adds a chunk, in any order. Its labels must mean the same clusters as every other chunk's.
@@ -53,10 +53,12 @@ impl SecondPass {
         Shape { resident: shape.resident, clusters: shape.clusters, ..known }.admits(shape)?;
         let mut backend = self.inverse.record.backend();
         let attempt = async |backend: &mut Backend<'_>| {
-            Partial::of(backend, (system, &self.solution), options.covariance, &design).await
+            let pass = Pass::new(backend, system, &self.solution, options.covariance).await?;
+            let mut more = Totals::new(&system.moments, &self.solution);
+            more.add(backend, &pass, &design).await.map(|()| more)
         };
         let more = options.block_on(backend.or_on_cpu(attempt))?;
-        self.partial.merge(&more, &system.moments)?;
+        self.totals.merge(&more, &system.moments)?;
         if let Some(failure) = backend.failure.take() {
             drop(backend);
             self.inverse.record.failure = Some(failure);
@@ -68,7 +70,7 @@ impl SecondPass {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = Writer::new(MAGIC, VERSION);
         out.words(&[self.identity]);
-        self.partial.write(&mut out, &self.inverse.system.moments);
+        self.totals.write(&mut out, &self.inverse.system.moments);
         out.finish()
     }
 
@@ -78,8 +80,8 @@ impl SecondPass {
         if reader.word()? != self.identity {
             return Err(reader.invalid("they belong to other moments, another covariance or another rank"));
         }
-        let more = self.partial.read(&mut reader, moments)?;
-        self.partial.merge(&more, moments)
+        let more = self.totals.read(&mut reader, moments)?;
+        self.totals.merge(&more, moments)
     }
 
     /// The fit with its robust covariance, once every row has been seen.
@@ -88,10 +90,11 @@ impl SecondPass {
         check_count(
             "the number of rows in the second pass",
             system.moments.row_counts.rows as usize,
-            self.partial.rows as usize,
+            self.totals.rows as usize,
         )?;
         self.inverse.record.run(async |backend| {
-            let sandwich = self.partial.sandwich(backend, (system, &self.solution), options.covariance).await?;
+            let pass = Pass::new(backend, system, &self.solution, options.covariance).await?;
+            let sandwich = self.totals.sandwich(backend, &pass).await?;
             let mut inverse = self.inverse.clone();
             inverse.record.failure = inverse.record.failure.or(backend.failure.clone());
             Fit::new(inverse, self.solution.clone(), Some(sandwich))
@@ -101,6 +104,6 @@ impl SecondPass {
 
 impl fmt::Debug for SecondPass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SecondPass").field("rows", &self.partial.rows).finish_non_exhaustive()
+        f.debug_struct("SecondPass").field("rows", &self.totals.rows).finish_non_exhaustive()
     }
 }

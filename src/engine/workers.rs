@@ -72,7 +72,7 @@ impl Drop for Workers {
 }
 
 /// Work in flight. Await it on any executor, call [`try_take`](Self::try_take)
-/// once a scaling, or [`wait`](Self::wait) with a timeout.
+/// once a frame, or [`wait`](Self::wait) with a timeout.
 ///
 /// It makes progress whether or not it is polled. Dropping it abandons the work.
 #[must_use = "dropping the handle abandons the work"]

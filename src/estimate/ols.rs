@@ -13,6 +13,7 @@ use crate::{Error, Result};
 
 /// The fit, wherever the router puts it.
 pub async fn routed(router: &Router, source: Source<'_>, options: &Options) -> Result<Fit> {
+    let options = &options.named_by(&source);
     let mut input = Input::new(source, options).await?;
     let place = router.place(input.shape, options);
     fit(&mut Backend::new(&place, options), &mut input, options).await
@@ -60,7 +61,14 @@ pub async fn solve(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &O
         (Ladder::of(backend, input, options.precision).await?, policy::aim_of(options.precision, input.shape));
     loop {
         let (system, solution) = policy::solve(backend, input, options, &mut ladder).await?;
-        let sandwich = robust::estimate(backend, input, &system, &solution, options.covariance).await?;
+        let sandwich = match robust::estimate(backend, input, &system, &solution, options.covariance).await {
+            // Squared scores can overflow f32 where the rows' own squares do not.
+            Err(Error::OutOfRange { .. }) if ladder.climb(backend).await? => {
+                input.restart();
+                continue;
+            }
+            sandwich => sandwich?,
+        };
         let is_doubtful = |found: &Sandwich| {
             let digits = found.digits.min(solution.digits_beside(&system, |slot| found.variance(slot)));
             ((digits < aim || found.zero.contains(&true)) && !solution.within_input_rounding)

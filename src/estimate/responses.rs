@@ -74,6 +74,7 @@ impl Shared {
 }
 
 pub async fn fit(router: &Router, source: Source<'_>, options: &Options) -> Result<Vec<Fit>> {
+    let options = &options.named_by(&source);
     let mut input = Input::of_responses(source, options).await?;
     let (shape, place) = (input.shape, router.place(input.shape, options));
     let mut backend = Backend::new(&place, options);

@@ -153,7 +153,7 @@ fn common_scaling(parts: [&MergedMoments; 2], row_counts: RowCounts) -> Scaling 
         scaling.scales[slot] = if size > 0.0 { unit_scale(size, stored) } else { 1.0 };
         // A column that is at least half zeros has its mean within its spread, and stays sparse.
         let centre = if row_counts.sparse && mean.abs() <= spread { 0.0 } else { mean };
-        scaling.set_centre(slot, centre * scaling.scales[slot], (spread > 0.0).then_some(0.125), stored);
+        scaling.set_centre(slot, centre * scaling.scales[slot], f64::from(spread > 0.0), stored);
     }
     scaling
 }

@@ -7,6 +7,8 @@ mod merged;
 pub mod probe;
 pub mod saved;
 mod scaling;
+mod scores;
+mod scoring;
 mod sparse;
 mod symmetric;
 pub mod words;
@@ -14,12 +16,14 @@ pub mod words;
 pub use margins::{Margins, Products, Vectors};
 pub use merged::MergedMoments;
 pub use scaling::{Range, Scaling};
+pub use scores::{OpenSums, Scores};
+pub use scoring::{Gaps, Runs, ScoreGram, Scoring};
 pub use sparse::{FixedPointScales, SparseRows, pair_index};
 pub use symmetric::{Symmetric, triangle_index};
 
 use crate::data::RowCounts;
 pub use crate::data::{ONES, X, Y};
-use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding, unit_scale};
+use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding};
 
 /// What the host needs to know of ZᵀWZ, for the standardised Z = [1, y, X]. The rest can stay where it was summed.
 #[derive(Clone, Debug)]
@@ -99,8 +103,7 @@ impl Moments {
             .filter(|&slot| self.row_counts.intercept && self.diagonal(slot) > 10.0 * self.centred(slot).hi)
         {
             let spread = (self.centred(slot).hi / count).sqrt();
-            let step = (spread > 0.0).then(|| 0.125 / unit_scale(spread, Number::F64));
-            scaling.set_centre(slot, self.scaling.centres[slot] + self.totals[slot].hi / count, step, stored);
+            scaling.set_centre(slot, self.scaling.centres[slot] + self.totals[slot].hi / count, spread, stored);
         }
         (scaling != self.scaling).then_some(scaling)
     }

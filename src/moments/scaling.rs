@@ -53,8 +53,7 @@ impl Scaling {
 
     /// From the ranges of y and then X's columns. templates/probe.wgsl.tera has the same rule.
     ///
-    /// Half the range is scaled into [1, 2). The centre is the mean to the nearest
-    /// eighth, which keeps dummies and small integers exact.
+    /// Half the range is scaled into [1, 2).
     pub fn from_ranges(ranges: &[Range], intercept: bool, stored: Number) -> Self {
         let mut scaling = Self::identity(ranges.len() - 1);
         for (slot, range) in (1..).zip(ranges).filter(|(_, range)| range.low <= range.high) {
@@ -69,15 +68,17 @@ impl Scaling {
             scaling.scales[slot] = scale;
             scaling.ties[slot] = range.ties;
             if shifts {
-                scaling.set_centre(slot, mean, varies.then_some(0.125), stored);
+                scaling.set_centre(slot, mean, f64::from(varies), stored);
             }
         }
         scaling
     }
 
-    /// Rounds to a multiple of `step`, and to what a kernel for `stored` values can hold.
-    pub(super) fn set_centre(&mut self, slot: usize, centre: f64, step: Option<f64>, stored: Number) {
-        let centre = step.map_or(centre, |step| (centre / step).round() * step);
+    /// The rule for every shift: the mean, to an eighth of the spread's power of two, which keeps dummies and small
+    /// integers exact. A column with no spread loads as zeros. Both are in scaled units.
+    pub(super) fn set_centre(&mut self, slot: usize, mean: f64, spread: f64, stored: Number) {
+        let step = 0.125 / unit_scale(spread, Number::F64);
+        let centre = if spread > 0.0 { (mean / step).round() * step } else { mean };
         self.centres[slot] = if stored == Number::F32 { f64::from(centre as f32) } else { centre };
     }
 

@@ -49,8 +49,7 @@ impl ScalingSearch {
                     continue;
                 }
             }
-            // A GPU's sweep judges its pivots in f32.
-            let in_f32 = !arithmetic.product.uses_f64() || (sweep && backend.gpu().is_some());
+            let in_f32 = !arithmetic.product.uses_f64() || (sweep && backend.sweeps_in_f32());
             match slots.filter(|_| design.weights.is_some()).find(|&slot| self.is_lost(design, moments, slot, in_f32)) {
                 None => return Ok(summed),
                 Some(_) if arithmetic.product != arithmetic.wide => arithmetic = Arithmetic::uniform(arithmetic.wide),

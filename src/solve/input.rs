@@ -3,9 +3,7 @@
 use super::gather::{ScalingSearch, pool, swept};
 use super::{enough_rows, resolution};
 use crate::backend::{Backend, GramPass};
-use crate::data::Origin;
-use crate::data::{Design, Shape, Source, Stream};
-use crate::inference::robust::Clusters;
+use crate::data::{ClusterSizes, Design, MOST_FACTOR_ROWS, Origin, Shape, Source, Stream};
 use crate::moments::{LinearPredictor, Moments, Residuals};
 use crate::number::Arithmetic;
 use crate::options::Options;
@@ -18,8 +16,8 @@ pub struct Input<'a> {
     response: usize,
     /// What the next `gather` gives without a pass.
     ready: Option<GramPass>,
-    /// Counted during the first pass, so that the last can tell when a cluster is complete.
-    clusters: Clusters,
+    /// Counted during a stream's first pass, so that the last can tell when a cluster is complete.
+    clusters: ClusterSizes,
     counted: bool,
 }
 
@@ -49,7 +47,7 @@ impl<'a> Input<'a> {
         let least_rows = |columns| options.least_rows(columns);
         let (data, shape) = match source.origin {
             Origin::Whole(rows) => {
-                let design = Design::of(&rows, options.intercept, 0)?;
+                let design = Design::of(&rows, options.intercept, 0)?.reread();
                 if design.row_counts().rows == 0 {
                     return Err(Error::NoRows { zero_weights: design.rows() as u64 });
                 }
@@ -57,6 +55,7 @@ impl<'a> Input<'a> {
                 let shape = design.shape();
                 (Data::Whole { design: design.into(), search: ScalingSearch::default(), given: false }, shape)
             }
+            Origin::Deferred(prepare) => return Box::pin(Self::of_responses(prepare()?, options)).await,
             Origin::Once(chunks) => {
                 options.covariance.in_one_pass()?;
                 streamed(Stream::new(chunks, None, options.intercept, least_rows).await?)
@@ -64,25 +63,32 @@ impl<'a> Input<'a> {
             Origin::Replay(mut open) => streamed(Stream::new(open(), Some(open), options.intercept, least_rows).await?),
         };
         options.check(shape)?;
-        Ok(Self { data, shape, response: 0, ready: None, clusters: Clusters::new(shape.clusters), counted: false })
+        Ok(Self { data, shape, response: 0, ready: None, clusters: ClusterSizes::default(), counted: false })
     }
 
     pub fn summed(summed: GramPass) -> Self {
         let shape = Shape::of_sums(summed.moments.row_counts, summed.moments.scaling.columns());
-        Self { data: Data::Gone, shape, response: 0, ready: Some(summed), clusters: Clusters::new(0), counted: true }
+        Self {
+            data: Data::Gone,
+            shape,
+            response: 0,
+            ready: Some(summed),
+            clusters: ClusterSizes::default(),
+            counted: true,
+        }
     }
 
     /// Turns to this column of y, whose first attempt may already have been summed.
     pub fn respond(&mut self, response: usize, ready: Option<GramPass>) {
         (self.response, self.ready) = (response, ready);
         if let Data::Whole { design, search, .. } = &mut self.data {
-            (**design, *search) = (design.with_responses(response..response + 1), ScalingSearch::default());
+            (**design, *search) = (design.with_responses(response..response + 1).reread(), ScalingSearch::default());
         }
     }
 
     /// Forgets a pass that was given up.
     pub fn restart(&mut self) {
-        (self.clusters, self.counted, self.ready) = (Clusters::new(self.shape.clusters), false, None);
+        (self.clusters, self.counted, self.ready) = (ClusterSizes::default(), false, None);
         match &mut self.data {
             Data::Whole { search, given, .. } => (*search, *given) = (ScalingSearch::default(), false),
             Data::Stream(stream) => stream.restart(),
@@ -117,16 +123,25 @@ impl<'a> Input<'a> {
         }
     }
 
-    pub fn clusters(&self) -> Clusters {
-        self.clusters.clone()
+    /// By grouping, the number of clusters; and their sizes, unless every pass has all the rows as one chunk.
+    pub fn clusters(&self) -> Result<(Vec<usize>, Option<ClusterSizes>)> {
+        let mut sizes = self.clusters.clone();
+        match &self.data {
+            Data::Whole { design, .. } if design.rows() <= MOST_FACTOR_ROWS => {
+                return Ok((design.factors().iter().map(|factor| factor.levels()).collect(), None));
+            }
+            Data::Whole { design, .. } => sizes.count(design)?,
+            _ => {}
+        }
+        Ok((sizes.counts(), Some(sizes)))
     }
 
     /// One pass, which counts the clusters if it is the first. Returns the rows of chunks that had no weight at all.
     pub async fn each(&mut self, mut visit: impl AsyncFnMut(&Design<'a>) -> Result<()>) -> Result<u64> {
         let counted = std::mem::replace(&mut self.counted, true);
         while let Some(design) = self.next().await? {
-            if !counted {
-                self.clusters.count(&design);
+            if !counted && matches!(self.data, Data::Stream(_)) {
+                self.clusters.count(&design)?;
             }
             visit(&design).await?;
         }
@@ -146,9 +161,6 @@ impl<'a> Input<'a> {
         if let Data::Whole { design, search, .. } = &mut self.data
             && options.ridge == 0.0
         {
-            if !std::mem::replace(&mut self.counted, true) {
-                self.clusters.count(design);
-            }
             return search.gather(backend, design, &options.names, arithmetic, true).await;
         }
         let mut total = None;

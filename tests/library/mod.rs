@@ -2,9 +2,11 @@
 //! can call one stage alone and every scratch buffer starts out poisoned.
 
 mod aliasing;
+mod dataset;
 mod digits;
 mod engines;
 mod exact;
+mod factors;
 mod faults;
 mod formats;
 mod hostile;
@@ -25,5 +27,6 @@ mod statistics;
 mod streaming;
 mod study;
 mod textbook;
+mod traffic;
 mod tuning;
 mod variants;

@@ -1,13 +1,13 @@
 //! Weights and every covariance, on both engines, against the textbook formulas.
 
 use super::engines::{CPU, GPU, PORTABLE, all, store};
-use super::sample::{Sample, normal};
+use super::sample::{Order, Sample, normal};
 use super::study::{Study, check, digits, relative};
 use crate::Covariance::{Classical, Cluster, Hac, Hc0, Hc1, Hc2, Hc3};
 use crate::{Covariance, Error, Matrix, Options, Precision, Rows, Warning};
 
 /// Each with its dimensions of clusters.
-const KINDS: [(Covariance, usize); 9] = [
+pub const KINDS: [(Covariance, usize); 9] = [
     (Classical, 0),
     (Hc0, 0),
     (Hc1, 0),
@@ -259,6 +259,41 @@ fn a_variance_that_is_zero_by_construction_gives_no_standard_error() {
                 |warning: &Warning| matches!(warning, Warning::ZeroVariance { names, .. } if names.len() == 2);
             assert!(fit.std_errors() == [None; 2] && fit.warnings().iter().any(says_why), "{name}\n{fit}");
             assert!(fit.f_test().is_none() && fit.terms().iter().all(|term| term.p_value.is_none()), "{name}\n{fit}");
+        }
+    }
+}
+
+/// On either side of the longest window that a pass sums, and with pieces shorter and longer than a window.
+#[test]
+fn newey_west_with_long_lags() {
+    let study = Study::panel(9000, false).weighted();
+    for lags in [300, 4200] {
+        let options = with(Hac { lags: Some(lags) }).precision(Precision::Double);
+        // Sparse rows go through the host's sliding window, which shares nothing with the passes.
+        let want = CPU.fit_rows(study.part(0..9000, Order::Csr, None), &options).unwrap();
+        for (name, engine) in all() {
+            for chunk_rows in [usize::MAX, 500, 2000] {
+                let fit = engine.fit_rows(study.whole(None), &options.clone().chunk_rows(chunk_rows)).unwrap();
+                let agrees = |(got, want): (&Option<f64>, &Option<f64>)| relative(*got, want.unwrap()) < 1e-9;
+                assert!(fit.std_errors().iter().zip(want.std_errors()).all(agrees), "{name}, {lags}, {chunk_rows}");
+            }
+        }
+    }
+}
+
+#[test]
+fn robust_errors_repeat_to_the_bit_in_any_layout_and_on_any_number_of_threads() {
+    for (kind, dimensions) in KINDS {
+        let study = Study::panel(70_000, true).clustered(dimensions).weighted();
+        let want = CPU.fit_rows(study.whole(None), &with(kind).precision(Precision::Double)).unwrap();
+        for (engine, order) in [(&*CPU, Order::Rows), (&*CPU, Order::Columns), (&*GPU, Order::Columns)] {
+            let [alone, together] = [1, 5].map(|threads| {
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+                pool.install(|| engine.fit_rows(study.part(0..70_000, order, None), &with(kind)).unwrap())
+            });
+            assert_eq!(alone.std_errors(), together.std_errors(), "{kind:?}, {order:?}");
+            let agrees = |(got, want): (&Option<f64>, &Option<f64>)| relative(*got, want.unwrap()) < 1e-4;
+            assert!(alone.std_errors().iter().zip(want.std_errors()).all(agrees), "{kind:?}, {order:?}");
         }
     }
 }

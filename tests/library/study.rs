@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::exact::worst;
 use super::sample::{Order, Sample, normal};
 use super::textbook::Textbook;
-use crate::{Covariance, Engine, Fit, Matrix, Rows, Source, Warning};
+use crate::{Covariance, Engine, Fit, Matrix, Rows, Selection, Source, Warning};
 
 #[derive(Clone)]
 pub struct Study {
@@ -79,6 +79,24 @@ impl Study {
     pub fn replayed(&self, size: usize) -> Source<'static> {
         let chunks = self.chunks(size);
         Source::replay(move || chunks.clone().into_iter().map(Ok::<_, Infallible>))
+    }
+
+    /// With a block for X, or else for each of its columns.
+    pub fn selected(&self, engine: &Engine, together: bool) -> Selection {
+        let (mut data, (x, y)) = (engine.dataset(), self.sample.laid_out(Order::Columns, None));
+        let names: Vec<String> = (0..x.columns()).map(|column| format!("c{column}")).collect();
+        match together {
+            true => data.add_columns(&names, &x).unwrap(),
+            false => (0..x.columns())
+                .rev()
+                .for_each(|at| data.add_columns([&names[at]], &x.some_columns(at..at + 1)).unwrap()),
+        }
+        data.add_columns(["response"], &y).unwrap();
+        self.weights.iter().for_each(|weights| data.add_weights("w", &Matrix::vector(weights)).unwrap());
+        let factors = || ["a", "b"].into_iter().zip(&self.clusters);
+        factors().for_each(|(name, labels)| data.add_factor(name, labels.clone()).unwrap());
+        let selection = self.weights.iter().fold(data.select("response", names), |selection, _| selection.weights("w"));
+        factors().fold(selection, |selection, (name, _)| selection.cluster(name))
     }
 
     pub fn textbook(&self, intercept: bool, kind: Covariance) -> Textbook {

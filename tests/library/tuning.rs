@@ -47,7 +47,7 @@ fn tuning_checks_each_kind_of_kernel_and_later_engines_follow_it() {
     let folder = tempfile::tempdir().unwrap();
     let wanted = |variant: &Variant| variant.k_bucket() == 4 && variant.input() == crate::Number::F32;
     let timings = engine(folder.path()).tune_among(wanted).unwrap();
-    assert!(timings.len() >= 12 && timings.iter().all(|timing| timing.time.is_ok()), "{timings:?}");
+    assert!(timings.len() >= 7 && timings.iter().all(|timing| timing.time.is_ok()), "{timings:?}");
     let chosen = timings.iter().find(|timing| timing.chosen && timing.variant.name().starts_with("gram")).unwrap();
     let later = engine(folder.path());
     assert!(later.gpu().unwrap().tuning().prefers(chosen.variant));

@@ -37,9 +37,9 @@ fn manifest_of_every_variant() {
         let hash = codegen::axes::fingerprint(variant.wgsl().as_bytes());
         writeln!(manifest, "{:44} {:5} workgroup bytes  {hash:016x}", variant.name(), variant.workgroup_bytes())
             .unwrap();
-        bytes += variant.wgsl().len();
+        bytes += emit::deflated(variant.wgsl()).len();
     }
-    assert!(bytes < 4_000_000, "{bytes} bytes of WGSL are over the budget");
+    assert!(bytes < 1_500_000, "{bytes} bytes of deflated WGSL are over the budget");
     snapshot("manifest", &manifest);
 }
 
@@ -66,6 +66,12 @@ fn rendered_text_of_each_structure() {
         "project_fused_f32_to_f64_any_w128",
         "project_explicit_f32_k16_w64",
         "project_apply_f32_k4_w128",
+        "scores_factors_f32_to_f64_any_w128",
+        "scores_factors_f32x2_any_w128",
+        "scores_segments_f32_to_f64_any_w128",
+        "scores_segments_f32x2_any_w64",
+        "scores_windows_f64_any_w128",
+        "columns_f32_to_f64_any_w256",
         "sparse_gram_f64_any_w256",
         "sparse_residuals_f32x2_any_w128",
         "sparse_leverage_f64_any_w128",

@@ -45,7 +45,7 @@ pub async fn gram(data: Data<'_>, arithmetic: Arithmetic) -> (Symmetric, Roundin
     (total, Rounding::of_rows(arithmetic, (rows, (run + RUNS).min(rows)), wide_sums, slots - X))
 }
 
-fn added(mut total: Symmetric, part: Symmetric) -> Symmetric {
+pub(super) fn added(mut total: Symmetric, part: Symmetric) -> Symmetric {
     if total.lo.is_empty() {
         total.hi.iter_mut().zip(&part.hi).for_each(|(sum, more)| *sum += more);
     } else {

@@ -9,6 +9,7 @@ mod multiply;
 mod project;
 mod real;
 mod sandwich;
+pub mod scores;
 pub mod sparse;
 mod strip;
 
@@ -29,6 +30,8 @@ pub struct Data<'a> {
     pub x: HostView<'a>,
     pub y: HostView<'a>,
     pub weights: Option<WeightView<'a>>,
+    /// What `gram` multiplies each row by, in place of its weight's root.
+    pub factors: Option<&'a [f64]>,
     pub scaling: &'a Scaling,
 }
 
@@ -37,18 +40,14 @@ impl Data<'_> {
         X + self.x.layout.columns
     }
 
-    /// The standardised Z = [1, y, X], by rows.
-    pub fn standardised_rows(&self) -> Vec<f64> {
-        let mut z = vec![0.0; self.x.layout.rows * self.slots()];
-        self.load(0..self.x.layout.rows, &mut z, false, |value, centre| value - centre);
-        z
-    }
-
-    /// Multiplies each loaded row by the square root of its weight.
+    /// Multiplies each loaded row by its factor, or the square root of its weight.
     #[inline(always)]
     fn weigh<T: Copy>(&self, rows: Range<usize>, z: &mut [T], by_columns: bool, times: impl Fn(T, DoubleDouble) -> T) {
-        let Some(weights) = self.weights else { return };
-        let roots: Vec<DoubleDouble> = rows.map(|row| DoubleDouble::root(weights.get(row))).collect();
+        let roots: Vec<DoubleDouble> = match (self.factors, self.weights) {
+            (Some(factors), _) => factors[rows].iter().map(|&factor| factor.into()).collect(),
+            (None, Some(weights)) => rows.map(|row| DoubleDouble::root(weights.get(row))).collect(),
+            (None, None) => return,
+        };
         let z = &mut z[..roots.len() * self.slots()];
         if by_columns {
             for column in z.chunks_mut(roots.len()) {

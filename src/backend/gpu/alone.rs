@@ -1,9 +1,10 @@
 //! Lets tests hand a stage the input that an earlier stage would have left on the device.
 
 use super::GpuBackend;
-use super::packed::{encode, get};
+use super::packed::{encode, get, get_alone};
 use super::reduce::Total;
-use crate::number::{Arithmetic, DoubleDouble};
+use crate::device::Region;
+use crate::number::{Arithmetic, DoubleDouble, Number};
 
 impl GpuBackend<'_> {
     /// The words after a prefix sum of all but the first.
@@ -11,6 +12,12 @@ impl GpuBackend<'_> {
         let counts = self.gpu().storage("a test", bytemuck::cast_slice(words)).await.unwrap();
         self.scan(&counts, 1..words.len(), saturates).await.unwrap();
         bytemuck::cast_slice(self.batch.read(&[&counts]).await.unwrap().part(0)).to_vec()
+    }
+
+    /// The numbers of a column on the device.
+    pub async fn read_alone(&mut self, column: &Region, number: Number) -> Vec<DoubleDouble> {
+        let read = self.batch.read(&[column]).await.unwrap();
+        read.part(0).chunks(number.bytes()).map(|bytes| get_alone(bytes, number, 0)).collect()
     }
 
     /// The total of chunks of that many partials, whose values come from `value`.

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::packed;
+use super::sending::{copy_of, send};
 use super::staging::{Staging, fill_numbers};
-use crate::data::{Design, Layout, Weights};
+use crate::data::{Design, Layout};
 use crate::device::kernel::View;
 use crate::device::{Batch, Gpu, Region, Ring};
 use crate::moments::{Scaling, X, Y};
@@ -22,6 +23,50 @@ pub struct Chunk {
     pub x_quads: Region,
     pub y_cells: Region,
     pub scalings: Region,
+}
+
+impl Chunk {
+    pub fn new((x_cells, x): (Region, Layout), (y_cells, y): (Region, Layout), scalings: Region) -> Self {
+        let by_quads =
+            x.column_stride == 1 && [x.columns, x.row_stride, x.offset].iter().all(|count| count.is_multiple_of(4));
+        let view = View {
+            rows: x.rows as u32,
+            columns: x.columns as u32,
+            x_offset: x.offset as u32,
+            row_stride: x.row_stride as u32,
+            column_stride: x.column_stride as u32,
+            y_offset: y.offset as u32,
+            y_stride: y.row_stride as u32,
+            by_quads: by_quads.into(),
+        };
+        // A binding must hold one element of its array, and X may be smaller than a quad.
+        let x_quads = if by_quads { x_cells.clone() } else { unused() };
+        Self { view, x_cells, x_quads, y_cells, scalings }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum WeightForm {
+    Plain,
+    Root,
+}
+
+/// For a binding that will not be read.
+pub fn unused() -> Region {
+    Region::constant(&[0; 64])
+}
+
+/// Some rows of a column whose values take so many bytes. They are copied if no binding can start where they do.
+pub async fn bindable_part(batch: &mut Batch<'_>, column: &Region, rows: Range<usize>, size: usize) -> Result<Region> {
+    let part = column.part((rows.start * size) as u64, (rows.len() * size) as u64);
+    if part.is_aligned(batch.gpu.caps.binding_alignment) {
+        return Ok(part);
+    }
+    // Submitting first frees the last part's buffer for this one.
+    batch.submit().await?;
+    let copy = batch.gpu.scratch("a column", part.size).await?;
+    batch.copy(&part, &copy);
+    Ok(copy)
 }
 
 /// Builds a kernel's `Bindings` from a chunk and the fields that are the kernel's own.
@@ -43,7 +88,9 @@ pub(super) use with_rows;
 pub struct Feed<'a> {
     design: &'a Design<'a>,
     gpu: &'a Gpu,
-    staging: Option<Staging<'a>>,
+    pub staging: Option<Staging<'a>>,
+    /// All of X and then y as they are staged, if they are on the device already.
+    pub whole: Option<Region>,
     ring: Ring<'a>,
     /// The type of the values as the kernels find them.
     pub input: Number,
@@ -76,7 +123,7 @@ impl<'a> Feed<'a> {
             }
             Some(_) => return Err(Error::Buffer { reason: "it holds f32, and the fit was made from f64" }),
         };
-        Ok(Self { design, gpu, staging, ring: Ring::new(gpu), input, scalings })
+        Ok(Self { design, gpu, staging, whole: None, ring: Ring::new(gpu), input, scalings })
     }
 
     fn value_bytes(&self) -> u64 {
@@ -102,7 +149,9 @@ impl<'a> Feed<'a> {
                 .min(rows as u128) as usize
         };
         let copied = self.reach().min((UPLOAD_BYTES / self.value_bytes()).into());
-        let bound = if self.staging.is_some() {
+        let bound = if self.whole.is_some() {
+            rows
+        } else if self.staging.is_some() {
             copied as usize / (x.columns + 1)
         } else if self.repacks() {
             within(x.part(0..rows, 0..1), copied / x.columns as u128).min(within(y, self.reach()))
@@ -110,28 +159,42 @@ impl<'a> Feed<'a> {
             within(x, self.reach()).min(within(y, self.reach()))
         };
         // A factor takes up to 16 bytes.
-        let factors =
-            self.design.weights.as_ref().map_or(usize::MAX, |_| (copied as usize * self.value_bytes() as usize) / 16);
+        let sent = self.design.weights.as_ref().filter(|_| !self.keeps_weights());
+        let factors = sent.map_or(usize::MAX, |_| (copied as usize * self.value_bytes() as usize) / 16);
         // Row numbers stay far enough below 2³² for a kernel to step past the end.
         bound.min(factors).clamp(1, 1 << 30)
     }
 
+    fn keeps_weights(&self) -> bool {
+        let fits = 16 * self.design.rows() as u64 <= self.gpu.caps.binding_bytes;
+        self.design.weights.as_ref().is_some_and(|weights| fits && weights.copies.last_on(self.gpu))
+    }
+
     /// The rows in chunks of at most `most`, as equal as whole quads of rows allow.
+    /// Large ones start where a binding can in a column.
     pub fn chunks(&self, most: usize) -> Vec<Range<usize>> {
         let (rows, most) = (self.design.rows(), most.clamp(1, self.most_rows()));
-        let size = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(4).min(most);
+        let step = if most < 4096 || most >= rows { 4 } else { 64 };
+        let most = if step == 4 { most } else { most / step * step };
+        let size = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(step).min(most);
         (0..rows).step_by(size).map(|start| start..rows.min(start + size)).collect()
     }
 
     pub async fn load(&mut self, batch: &mut Batch<'_>, rows: Range<usize>) -> Result<Chunk> {
         let (design, columns, bytes) = (self.design, self.design.columns(), self.value_bytes());
         let ((x_cells, x), (y_cells, y)) = match (&self.staging, design.x.buffer(), design.y.buffer()) {
+            (Some(_), ..) if self.whole.is_some() => {
+                let (cells, count) = (self.whole.clone().expect("it is there"), design.rows());
+                let x = Layout::packed(count, columns, design.x.layout.by_columns()).part(rows.clone(), 0..columns);
+                let y = Layout { offset: count * columns + rows.start, ..Layout::packed(rows.len(), 1, true) };
+                ((cells.clone(), x), (cells, y))
+            }
             (Some(staging), ..) => {
                 // Submitting first frees the last chunk's buffer for this one.
                 batch.submit().await?;
                 let cells =
                     self.gpu.scratch("a chunk of rows", ((rows.len() * (columns + 1)) as u64 * bytes).max(32)).await?;
-                self.ring.send(batch, &cells, |out| staging.fill(rows.clone(), out)).await?;
+                self.ring.send(batch, &cells, |out| staging.fill(&staging.pieces(rows.clone()), out)).await?;
                 let y = Layout { offset: rows.len() * columns, ..Layout::packed(rows.len(), 1, true) };
                 ((cells.clone(), Layout::packed(rows.len(), columns, design.x.layout.by_columns())), (cells, y))
             }
@@ -142,38 +205,32 @@ impl<'a> Feed<'a> {
             }
             _ => unreachable!("data on the host comes with a scaling, and so is staged"),
         };
-        let by_quads =
-            x.column_stride == 1 && [x.columns, x.row_stride, x.offset].iter().all(|count| count.is_multiple_of(4));
-        let view = View {
-            rows: rows.len() as u32,
-            columns: columns as u32,
-            x_offset: x.offset as u32,
-            row_stride: x.row_stride as u32,
-            column_stride: x.column_stride as u32,
-            y_offset: y.offset as u32,
-            y_stride: y.row_stride as u32,
-            by_quads: by_quads.into(),
-        };
-        // A binding must hold one element of its array, and X may be smaller than a quad.
-        let x_quads = if by_quads { x_cells.clone() } else { Region::constant(&[0; 32]) };
-        Ok(Chunk { view, x_cells, x_quads, y_cells, scalings: self.scalings.clone() })
+        Ok(Chunk::new((x_cells, x), (y_cells, y), self.scalings.clone()))
     }
 
-    /// The binding of templates/lib/weights.wgsl: `each` of the rows' weights, in `number`.
+    /// The binding of templates/lib/weights.wgsl: the rows' weights or their roots, in `number`.
     pub async fn factors(
         &mut self,
         batch: &mut Batch<'_>,
         rows: Range<usize>,
         number: Number,
-        each: fn(f64) -> DoubleDouble,
-    ) -> Result<Region> {
-        let Some(weights) = self.design.weights.as_ref().map(Weights::view) else {
-            return Ok(Region::constant(&[0; 16]));
-        };
-        let factors = self.gpu.scratch("the weights", (rows.len() * number.bytes()) as u64).await?;
-        let fill = |out: wgpu::WriteOnly<'_, [u8]>| fill_numbers(rows, number, |row| each(weights.get(row)), out);
-        self.ring.send(batch, &factors, fill).await?;
-        Ok(factors)
+        form: WeightForm,
+    ) -> Result<Option<Region>> {
+        let Some(weights) = &self.design.weights else { return Ok(None) };
+        let (view, size) = (weights.view(), number.bytes());
+        let each =
+            |row| if form == WeightForm::Root { DoubleDouble::root(view.get(row)) } else { view.get(row).into() };
+        if self.keeps_weights() {
+            let write = async |batch: &mut Batch<'_>, to: &Region| {
+                send(batch, to, size, |part, out| fill_numbers(part, number, each, out)).await
+            };
+            let (form, bytes) = ([number as u64, form as u64], self.design.rows() * size);
+            let all = copy_of(batch, (&weights.copies, &form), ("the weights", bytes), write).await?;
+            return bindable_part(batch, &all, rows, size).await.map(Some);
+        }
+        let factors = self.gpu.scratch("the weights", (rows.len() * size) as u64).await?;
+        self.ring.send(batch, &factors, |out| fill_numbers(rows, number, each, out)).await?;
+        Ok(Some(factors))
     }
 
     /// The aligned part of the caller's buffer that holds `part`, and `part` within it.

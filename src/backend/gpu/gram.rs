@@ -1,6 +1,6 @@
 //! A = XᵀX, with Xᵀy and yᵀy: partial sums by workgroup, then the reduction.
 
-use super::feed::{Feed, with_rows};
+use super::feed::{Chunk, WeightForm, unused, with_rows};
 use super::invert::{Floors, Sweep};
 use super::packed::triangle;
 use super::reduce::Total;
@@ -10,7 +10,7 @@ use crate::data::Design;
 use crate::device::Region;
 use crate::device::kernel::{Kernel, KernelQuery, Variant, gram};
 use crate::moments::{Moments, Pivots, Scaling, Symmetric, X};
-use crate::number::{Arithmetic, DoubleDouble, Number, Rounding};
+use crate::number::{Arithmetic, Number, Rounding};
 
 /// The most memory for partial sums, unless a single one is larger.
 const PARTIAL_BYTES: usize = 96 << 20;
@@ -76,6 +76,65 @@ impl Plan {
     }
 }
 
+/// ZᵀZ of the chunks so far.
+pub(super) struct GramSum {
+    plan: Plan,
+    arithmetic: Arithmetic,
+    columns: usize,
+    total: Total,
+    partials: Option<Region>,
+    /// The share of a submission that a row takes.
+    per_row: f64,
+    /// The rows of each chunk.
+    chunks: Vec<usize>,
+}
+
+impl GramSum {
+    pub async fn new(
+        stages: &GpuBackend<'_>,
+        (input, arithmetic): (Number, Arithmetic),
+        columns: usize,
+        matrix_units: bool,
+    ) -> Result<Self> {
+        let query = KernelQuery { kernel: Kernel::Gram, input, number: arithmetic.product, columns, matrix_units };
+        let (plan, quads) = (Plan::new(stages.select_for(query)?, stages, columns), packed::moment_quads(columns));
+        let total = Total::new(stages, "XᵀX", arithmetic, quads, columns).await?;
+        let per_row = stages.share((4 * quads) as f64, arithmetic.product);
+        Ok(Self { plan, arithmetic, columns, total, partials: None, per_row, chunks: Vec::new() })
+    }
+
+    pub fn most_rows(&self, stages: &GpuBackend) -> usize {
+        self.plan.most_rows().min(stages.most_rows(self.per_row))
+    }
+
+    /// Adds the chunk's rows, each times its factor.
+    pub async fn add(&mut self, stages: &mut GpuBackend<'_>, chunk: Chunk, factors: Option<Region>) -> Result<()> {
+        let (rows, quads) = (chunk.view.rows as usize, packed::moment_quads(self.columns));
+        let groups = self.plan.groups(rows);
+        let bytes = (groups * quads * self.arithmetic.product.quad_bytes()) as u64;
+        let partials = match self.partials.take().filter(|partials| partials.size >= bytes) {
+            Some(partials) => partials,
+            None => stages.gpu().scratch("XᵀX", bytes).await?,
+        };
+        stages.batch.make_room(self.per_row * rows as f64).await?;
+        let params = gram::Params { block_count: quads as u32 / 4, run_steps: self.plan.run_steps as u32 };
+        let (weighted, factors) = (factors.is_some(), factors.unwrap_or_else(unused));
+        let bindings = with_rows!(gram, chunk, { params, factors, weighted, partials: partials.clone() });
+        stages.batch.dispatch(self.plan.variant, bindings, [self.plan.parts, groups, 1]).await?;
+        self.total.add(stages, &partials, groups).await?;
+        self.partials = Some(partials);
+        self.chunks.push(rows);
+        Ok(())
+    }
+
+    pub fn finish(self) -> (PackedSymmetric, Rounding) {
+        let chain = self.chunks.iter().map(|&rows| self.plan.chain(rows)).max().unwrap_or(0);
+        let rounding =
+            Rounding::of_rows(self.arithmetic, (self.chunks.iter().sum(), chain), self.chunks.len(), self.columns);
+        (PackedSymmetric { blocks: self.total.sums, number: self.arithmetic.wide, columns: self.columns }, rounding)
+    }
+}
+
 /// A symmetric matrix, wherever it is.
 #[derive(Clone)]
 pub enum PlacedSymmetric {
@@ -125,51 +184,24 @@ impl GpuBackend<'_> {
         sweep: bool,
         matrix_units: bool,
     ) -> Result<(Moments, PackedSymmetric, Option<Sweep>)> {
-        let (gpu, columns, Arithmetic { product, wide }) = (self.gpu(), design.columns(), arithmetic);
-        let mut feed = Feed::new(gpu, design, scaling, product).await?;
-        let weighted = design.weights.is_some();
-        let variant = self.select_for(KernelQuery {
-            kernel: Kernel::Gram,
-            input: feed.input,
-            number: product,
-            columns,
-            matrix_units,
-        })?;
-        let plan = Plan::new(variant, self, columns);
-        let quads = packed::moment_quads(columns);
-        let mut total = Total::new(self, "XᵀX", arithmetic, quads, columns).await?;
+        let mut feed = self.feed(design, scaling, arithmetic.product).await?;
+        let mut total = GramSum::new(self, (feed.input, arithmetic), design.columns(), matrix_units).await?;
         if sweep {
             // The sums, their sweep and a copy to read.
-            gpu.memory.check(3 * total.sums.size)?;
+            self.gpu().memory.check(3 * total.total.sums.size)?;
         }
         let probed = match scaling {
             None => Some(self.probe(design, &mut feed, false).await?),
             Some(_) => None,
         };
-
-        let per_row = self.share((4 * quads) as f64, product);
-        let chunks = feed.chunks(plan.most_rows().min(self.most_rows(per_row)));
-        let chain = chunks.iter().map(|rows| plan.chain(rows.len())).max().unwrap_or(0);
-        let rounding = Rounding::of_rows(arithmetic, (design.rows(), chain), chunks.len(), columns);
-        let partials = gpu.scratch("XᵀX", (plan.groups(chunks[0].len()) * quads * product.quad_bytes()) as u64).await?;
-        for rows in chunks {
-            let groups = plan.groups(rows.len());
+        for rows in feed.chunks(total.most_rows(self)) {
             let chunk = feed.load(&mut self.batch, rows.clone()).await?;
-            let factors = feed.factors(&mut self.batch, rows.clone(), product, DoubleDouble::root).await?;
-            self.batch.make_room(per_row * rows.len() as f64).await?;
-            let params = gram::Params { block_count: quads as u32 / 4, run_steps: plan.run_steps as u32 };
-            self.batch
-                .dispatch(
-                    variant,
-                    with_rows!(gram, chunk, { params, factors, weighted, partials: partials.clone() }),
-                    [plan.parts, groups, 1],
-                )
-                .await?;
-            total.add(self, &partials, groups).await?;
+            let roots = feed.factors(&mut self.batch, rows, arithmetic.product, WeightForm::Root).await?;
+            total.add(self, chunk, roots).await?;
         }
 
-        let (mass, stored) = (design.mass(), design.x.number());
-        let sums = PackedSymmetric { blocks: total.sums, number: wide, columns };
+        let (mass, stored, variant) = (design.mass(), design.x.number(), total.plan.variant);
+        let (sums, rounding) = total.finish();
         let pending = self.margins(&sums).await?;
         let mut regions = vec![&pending.region];
         regions.extend(probed.iter().flat_map(|probed| [&feed.scalings, &probed.found]));

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod alone;
+mod columns;
 mod feed;
 mod gram;
 mod groups;
@@ -12,7 +13,9 @@ mod packed;
 mod probe;
 mod project;
 mod reduce;
+mod scores;
 mod self_test;
+mod sending;
 mod sparse;
 mod staging;
 mod submit_budget;
@@ -48,12 +51,15 @@ pub struct GpuBackend<'g> {
     pins: Vec<&'static Variant>,
     tuning: Arc<Tuning>,
     chunk_rows: usize,
+    staged: Vec<sending::Staged>,
     /// The workgroups to aim at in one dispatch.
     pub workgroups: usize,
     pub run_length: fn(usize) -> usize,
     pub most_read_whole: usize,
     /// Tiles of long rows that an SpGEMM sorts at once.
     pub batch_tiles: usize,
+    /// The sums of scores that are held at once.
+    pub sum_bytes: u64,
     /// The f32 multiply-adds that one submission may have.
     pub submit_work: f64,
 }
@@ -66,10 +72,12 @@ impl<'g> GpuBackend<'g> {
             pins,
             tuning: gpu.tuning(),
             chunk_rows,
+            staged: Vec::new(),
             workgroups,
             run_length,
             most_read_whole: margins::MOST_READ_WHOLE,
             batch_tiles: 1 << 13,
+            sum_bytes: 128 << 20,
             submit_work: submit_budget::submit_work(gpu),
         }
     }

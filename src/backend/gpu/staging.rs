@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use wgpu::WriteOnly;
 
 use super::packed::{two_f32, two_f64};
-use crate::data::HostView;
+use crate::data::{HostView, Layout};
 use crate::moments::{Scaling, X, Y};
 use crate::number::{DoubleDouble, Number};
 
@@ -36,8 +36,14 @@ impl<'a> Staging<'a> {
         Self { x, y, scaling, input, standardises_on_host: !as_f32 && !number.uses_f64() }
     }
 
-    /// Writes X's rows, packed in the order that they lie in, and then y's.
-    pub fn fill(&self, rows: Range<usize>, mut out: WriteOnly<'_, [u8]>) {
+    /// Which values are written, as words that are equal only if those are.
+    pub fn form(&self) -> Vec<u64> {
+        let axes = self.scaling.scales.iter().chain(&self.scaling.centres).filter(|_| self.standardises_on_host);
+        [self.input as u64].into_iter().chain(axes.map(|value| value.to_bits())).collect()
+    }
+
+    /// X's rows, packed in the order that they lie in, and then y's. Each piece comes with its first slot.
+    pub fn pieces(&self, rows: Range<usize>) -> Vec<(HostView<'a>, usize)> {
         let columns = self.x.layout.columns;
         let cut = |size: usize| rows.clone().step_by(size).map(move |start| start..rows.end.min(start + size));
         let mut pieces: Vec<(HostView, usize)> = if self.x.layout.by_columns() {
@@ -48,10 +54,16 @@ impl<'a> Staging<'a> {
             cut(PIECE.div_ceil(columns)).map(|part| (self.x.rows(part), X)).collect()
         };
         pieces.extend(cut(PIECE).map(|part| (self.y.rows(part), Y)));
+        pieces
+    }
+
+    pub fn fill(&self, pieces: &[(HostView, usize)], mut out: WriteOnly<'_, [u8]>) {
+        // Waking the pool costs more than a small chunk does.
+        let least = if out.len() < PIECE * self.input.bytes() { usize::MAX } else { 1 };
         let value_bytes = self.input.bytes();
         let tasks: Vec<_> = pieces
-            .into_iter()
-            .map(|(view, slot)| {
+            .iter()
+            .map(|&(view, slot)| {
                 (
                     view,
                     slot,
@@ -60,8 +72,6 @@ impl<'a> Staging<'a> {
                 )
             })
             .collect();
-        // Waking the pool costs more than a small chunk does.
-        let least = if rows.len() * columns < PIECE { usize::MAX } else { 1 };
         tasks.into_par_iter().with_min_len(least).for_each(|(view, slot, out)| self.write(view, slot, out));
     }
 
@@ -91,6 +101,26 @@ fn convert<T: bytemuck::Pod>(
     let mut values = vec![T::zeroed(); rows * columns];
     view.load(axes, &mut values, columns, columns == 1, each);
     out.copy_from_slice(cast_slice(&values));
+}
+
+/// Writes the view by rows, in f32 or f64.
+pub fn fill_rows(view: HostView, number: Number, mut out: WriteOnly<'_, [u8]>) {
+    let Layout { rows, columns, .. } = view.layout;
+    let (size, ones) = (PIECE.div_ceil(columns), vec![1.0; columns]);
+    let task = |start: usize| {
+        let part = start..rows.min(start + size);
+        (out.split_off(..part.len() * columns * number.bytes()).expect("the buffer holds every row"), view.rows(part))
+    };
+    (0..rows).step_by(size).map(task).collect::<Vec<_>>().into_par_iter().for_each(|(mut out, view)| {
+        match view
+            .packed_bytes()
+            .filter(|bytes| bytes.len() == out.len() && (columns == 1 || !view.layout.by_columns()))
+        {
+            Some(bytes) => out.copy_from_slice(bytes),
+            None if number == Number::F32 => convert(view, (&ones, &ones), out, |value, _| value as f32),
+            None => convert(view, (&ones, &ones), out, |value, _| value),
+        }
+    });
 }
 
 /// Writes `value` of each place in `range`.

@@ -3,7 +3,6 @@
 use super::GpuBackend;
 use crate::device::Gpu;
 use crate::number::Number;
-use crate::{Error, Result};
 
 /// In f32 multiply-adds: a load that is not shared with neighbours, and an atomic sum with its carries.
 pub const FETCH: f64 = 16.0;
@@ -43,6 +42,7 @@ impl GpuBackend<'_> {
     /// Lets go of what an attempt that failed was holding.
     pub fn release(&mut self) {
         self.batch.discard();
+        self.staged.clear();
         self.gpu().trim();
     }
 
@@ -52,15 +52,5 @@ impl GpuBackend<'_> {
         let smaller = self.chunk_rows.min(rows) / 4;
         self.chunk_rows = self.chunk_rows.min(smaller.max(FEWEST_ROWS));
         4 * smaller > FEWEST_ROWS + 3
-    }
-
-    /// Repeats a pass over so many rows in ever smaller chunks, while it runs out of memory.
-    pub async fn shrinking<T>(&mut self, rows: usize, mut pass: impl AsyncFnMut(&mut Self) -> Result<T>) -> Result<T> {
-        loop {
-            match pass(self).await {
-                Err(Error::OutOfMemory) if self.shrink(rows) => {}
-                result => return result,
-            }
-        }
     }
 }

@@ -1,16 +1,18 @@
 //! Moves whole matrices between the host and the device.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use futures_lite::future::block_on;
+use wgpu::WriteOnly;
 
 use super::GpuBackend;
-use super::feed::UPLOAD_BYTES;
-use super::staging::fill;
+use super::sending::{piece, send};
+use super::staging::{fill, fill_rows};
 use crate::data::{Home, Matrix, Parts, Values};
-use crate::device::{Gpu, Region, Ring};
+use crate::device::{Gpu, Region};
 use crate::number::Number;
 use crate::{Error, Result};
 
@@ -32,22 +34,36 @@ impl GpuBackend<'_> {
         self.gpu().buffer(what, count.saturating_mul(size as u64), self.gpu().caps.binding_bytes).await
     }
 
-    /// How many values of this size move at once. A few such pieces must fit the budget.
-    fn piece(&self, size: usize) -> usize {
-        UPLOAD_BYTES.min(self.gpu().caps.binding_bytes).min((self.gpu().memory.budget() / 8).max(4096)) as usize / size
+    /// A new buffer of so many values of so many bytes.
+    async fn filled(
+        &mut self,
+        (count, size): (usize, usize),
+        write: impl Fn(Range<usize>, WriteOnly<'_, [u8]>),
+    ) -> Result<wgpu::Buffer> {
+        let (gpu, bytes) = (self.gpu(), (count as u64).saturating_mul(size as u64));
+        let buffer = gpu.buffer("the matrix", bytes, gpu.device.limits().max_buffer_size).await?;
+        send(&mut self.batch, &Region::of(&buffer, 0, bytes), size, write).await?;
+        Ok(buffer)
     }
 
     async fn send<T: Pod>(&mut self, count: usize, value: impl Fn(usize) -> T + Sync) -> Result<wgpu::Buffer> {
-        let (gpu, size) = (self.gpu(), size_of::<T>());
-        let bytes = (count as u64).saturating_mul(size as u64);
-        let (buffer, mut ring) =
-            (gpu.buffer("the matrix", bytes, gpu.device.limits().max_buffer_size).await?, Ring::new(gpu));
-        let most = self.piece(size);
-        for part in (0..count).step_by(most).map(|start| start..count.min(start + most)) {
-            let to = Region::of(&buffer, (part.start * size) as u64, (part.len() * size) as u64);
-            ring.send(&mut self.batch, &to, |out| fill(part, &value, out)).await?;
-        }
-        Ok(buffer)
+        self.filled((count, size_of::<T>()), |part, out| fill(part, &value, out)).await
+    }
+
+    /// A row-major copy of a dense matrix in host memory. Nothing shows that it arrived until the next readback.
+    pub async fn send_by_rows(&mut self, matrix: &Matrix<'_>, number: Number) -> Result<Matrix<'static>> {
+        let (view, (rows, columns)) = (matrix.host().expect("it is dense and in host memory"), matrix.shape());
+        let buffer = match columns * number.bytes() {
+            size if size > 0 && size <= piece(self.gpu(), 1) => {
+                self.filled((rows, size), |part, out| fill_rows(view.rows(part), number, out)).await?
+            }
+            _ => {
+                let values =
+                    self.send_values(rows.saturating_mul(columns), number, |at| view.get(at / columns, at % columns));
+                return Matrix::row_major(values.await?, rows, columns);
+            }
+        };
+        Matrix::row_major(Values::of_buffer(&buffer, number), rows, columns)
     }
 
     /// Nothing shows that they arrived until the next readback, or [`finish`](Self::finish).
@@ -75,13 +91,11 @@ impl GpuBackend<'_> {
         let (rows, columns) = matrix.shape();
         match matrix.parts() {
             Parts::Dense { .. } => {
-                let (view, by_columns) = (matrix.host().expect("it is in host memory"), matrix.layout.by_columns());
-                let value = |at: usize| {
-                    if by_columns { view.get(at % rows, at / rows) } else { view.get(at / columns, at % columns) }
+                let sent = match matrix.layout.by_columns() && columns > 1 {
+                    true => self.send_by_rows(&matrix.transposed(), number).await?.transposed(),
+                    false => self.send_by_rows(matrix, number).await?,
                 };
-                let values = self.send_values(rows.saturating_mul(columns), number, value).await?;
-                self.batch.finish().await?;
-                (if by_columns { Matrix::column_major } else { Matrix::row_major })(values, rows, columns)
+                self.batch.finish().await.map(|()| sent)
             }
             Parts::Csc { .. } => Ok(Box::pin(self.upload(&matrix.transposed(), number, home)).await?.transposed()),
             Parts::Csr { .. } => {
@@ -109,7 +123,7 @@ impl GpuBackend<'_> {
         if (first as u128 + count as u128) * size as u128 > buffer.size().into() {
             return Err(Error::Buffer { reason: "it is too short for the matrix" });
         }
-        let (mut values, most) = (Vec::with_capacity(count), self.piece(size));
+        let (mut values, most) = (Vec::with_capacity(count), piece(self.gpu(), size));
         for start in (0..count).step_by(most) {
             let part = Region::of(buffer, ((first + start) * size) as u64, (most.min(count - start) * size) as u64);
             values.extend_from_slice(bytemuck::cast_slice(self.batch.read(&[&part]).await?.part(0)));

@@ -1,10 +1,41 @@
-//! New matrices in host memory, from some rows of one or the columns of two.
+//! New matrices in host memory, from some rows of one or the columns of several.
 
 use rayon::prelude::*;
 
 use super::{Builder, Matrix, Values};
+use crate::number::Number;
 
 impl Matrix<'_> {
+    /// A dense matrix in host memory that borrows nothing. Shared values are not copied.
+    pub(crate) fn owned(&self) -> Matrix<'static> {
+        match self.values.shared() {
+            Some(values) => Matrix { values, layout: self.layout, pattern: None },
+            None => Matrix::side_by_side(std::slice::from_ref(self), self.number()),
+        }
+    }
+
+    /// The columns of dense matrices in host memory, by rows.
+    pub(crate) fn side_by_side(parts: &[Matrix], number: Number) -> Matrix<'static> {
+        fn joined<T: Copy + Default + Send>(parts: &[Matrix], convert: impl Fn(f64, f64) -> T + Copy + Sync) -> Vec<T> {
+            let width: usize = parts.iter().map(Matrix::columns).sum();
+            let (mut values, ones) = (vec![T::default(); parts[0].rows() * width], vec![1.0; width]);
+            values.par_chunks_mut(256 * width).enumerate().for_each(|(piece, out)| {
+                let (rows, mut first) = (256 * piece..256 * piece + out.len() / width, 0);
+                for part in parts {
+                    let view = part.host().expect("it is dense and in host memory").rows(rows.clone());
+                    view.load((&ones, &ones), &mut out[first..], width, false, convert);
+                    first += part.columns();
+                }
+            });
+            values
+        }
+        let values = match number {
+            Number::F32 => joined(parts, |value, _| value as f32).into(),
+            _ => joined(parts, |value, _| value).into(),
+        };
+        Matrix::packed(values, (parts[0].rows(), parts.iter().map(Matrix::columns).sum()), false)
+    }
+
     /// These rows of a dense matrix or of CSR.
     pub(crate) fn take(&self, rows: &[usize]) -> Matrix<'static> {
         let columns = self.columns();
@@ -26,16 +57,7 @@ impl Matrix<'_> {
         let (first, width, number) =
             (self.columns(), self.columns() + more.columns(), self.number().max(more.number()));
         let right = more.host().expect("it is dense and in host memory");
-        let Some(lines) = self.lines() else {
-            let (left, unscaled) = (self.host().expect("it is in host memory"), (vec![1.0; width], vec![0.0; width]));
-            let mut values = vec![0.0; self.rows() * width];
-            values.par_chunks_mut(1024 * width).enumerate().for_each(|(piece, out)| {
-                let rows = 1024 * piece..1024 * piece + out.len() / width;
-                left.rows(rows.clone()).load((&unscaled.0, &unscaled.1), out, width, false, |value, _| value);
-                right.rows(rows).load((&unscaled.0, &unscaled.1), &mut out[first..], width, false, |value, _| value);
-            });
-            return Matrix::packed(Values::rounded(values, number), (self.rows(), width), false);
-        };
+        let Some(lines) = self.lines() else { return Matrix::side_by_side(&[self.clone(), more.clone()], number) };
         let mut built = Builder::default();
         for row in 0..self.rows() {
             let own = lines.span(row..row + 1).map(|entry| (lines.index(entry) as u32, lines.value(entry)));

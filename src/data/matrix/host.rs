@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::Layout;
 
 #[derive(Clone, Copy)]
@@ -11,6 +13,7 @@ pub(crate) enum Cells<'a> {
 }
 
 impl Cells<'_> {
+    #[inline(always)]
     pub fn get(self, index: usize) -> f64 {
         match self {
             Self::F32(values) => values[index].into(),
@@ -34,8 +37,34 @@ impl<'a> HostView<'a> {
         self.part(rows, 0..self.layout.columns)
     }
 
+    #[inline(always)]
     pub fn get(&self, row: usize, column: usize) -> f64 {
-        self.cells.get(self.layout.part(row..row, column..column).offset)
+        self.cells.get(self.layout.offset + row * self.layout.row_stride + column * self.layout.column_stride)
+    }
+
+    /// The row and the column of the first value by rows that is NaN or infinite.
+    pub fn first_not_finite(&self) -> Option<(usize, usize)> {
+        let Layout { rows, columns, .. } = self.layout;
+        let (size, ones, by_columns) = ((1usize << 14).div_ceil(columns), vec![1.0; columns], self.layout.by_columns());
+        let in_block = |is_finite: &mut Vec<bool>, start: usize| {
+            let block = start..rows.min(start + size);
+            is_finite.resize(block.len() * columns, true);
+            let pitch = if by_columns { block.len() } else { columns };
+            self.rows(block.clone()).load((&ones, &ones), is_finite, pitch, by_columns, |value, _| value.is_finite());
+            let mut cells = block.flat_map(|row| (0..columns).map(move |column| (row, column)));
+            is_finite.contains(&false).then(|| cells.find(|&(row, column)| !self.get(row, column).is_finite()))?
+        };
+        (0..rows).into_par_iter().step_by(size).map_init(Vec::new, in_block).find_first(Option::is_some)?
+    }
+
+    /// sums += factor · (row · scales − centres).
+    #[inline(always)]
+    pub fn add_row(&self, row: usize, axes: (&[f64], &[f64]), factor: f64, sums: &mut [f64]) {
+        let (start, stride) = (self.layout.offset + row * self.layout.row_stride, self.layout.column_stride);
+        match self.cells {
+            Cells::F32(values) => add_row(&values[start..], stride, axes, factor, sums),
+            Cells::F64(values) => add_row(&values[start..], stride, axes, factor, sums),
+        }
     }
 
     /// The values' own bytes, if they lie packed in the order that `by_columns` gives.
@@ -110,5 +139,24 @@ fn load<S: Copy + Into<f64>, T>(
         for column in grouped..columns {
             line[column] = convert(source[column * column_stride].into() * scales[column], centres[column]);
         }
+    }
+}
+
+#[inline(always)]
+fn add_row<S: Copy + Into<f64>>(
+    source: &[S],
+    stride: usize,
+    (scales, centres): (&[f64], &[f64]),
+    factor: f64,
+    sums: &mut [f64],
+) {
+    let grouped = if stride == 1 { sums.len() / 4 * 4 } else { 0 };
+    let axes = scales[..grouped].as_chunks::<4>().0.iter().zip(centres[..grouped].as_chunks::<4>().0);
+    let groups = sums[..grouped].as_chunks_mut::<4>().0.iter_mut().zip(source[..grouped].as_chunks::<4>().0);
+    for ((sums, &values), (&scales, &centres)) in groups.zip(axes) {
+        *sums = std::array::from_fn(|lane| sums[lane] + factor * (values[lane].into() * scales[lane] - centres[lane]));
+    }
+    for column in grouped..sums.len() {
+        sums[column] += factor * (source[column * stride].into() * scales[column] - centres[column]);
     }
 }

@@ -87,6 +87,16 @@ impl Values<'_> {
         }
     }
 
+    /// The same values, unless they are borrowed.
+    pub(crate) fn shared(&self) -> Option<Values<'static>> {
+        Some(Values(match &self.0 {
+            Storage::F32(Slice::Shared(owner)) => Storage::F32(Slice::Shared(owner.clone())),
+            Storage::F64(Slice::Shared(owner)) => Storage::F64(Slice::Shared(owner.clone())),
+            Storage::Device { buffer, is_f64 } => Storage::Device { buffer: buffer.clone(), is_f64: *is_f64 },
+            _ => return None,
+        }))
+    }
+
     pub(crate) fn host(&self) -> Option<Cells<'_>> {
         self.as_f32().map(Cells::F32).or(self.as_f64().map(Cells::F64))
     }

@@ -9,13 +9,14 @@ pub(crate) use axes::{Tiling, fingerprint};
 pub(crate) use select::{COOPERATIVE, DeviceCaps, KernelQuery, select, suits_matrix_units};
 pub(crate) use tuning::Tuning;
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::number::Number;
 
 include!(concat!(env!("OUT_DIR"), "/interfaces.rs"));
 
-static VARIANTS: &[Variant] = &include!(concat!(env!("OUT_DIR"), "/variants.rs"));
+static VARIANTS: [Variant; VARIANT_COUNT] = include!(concat!(env!("OUT_DIR"), "/variants.rs"));
 
 /// One kernel, specialised for a number type, a k bucket and a workgroup size.
 ///
@@ -32,7 +33,9 @@ pub struct Variant {
     pub(crate) cooperative: bool,
     pub(crate) tiling: Tiling,
     pub(crate) bindings: &'static [(u32, Access)],
-    wgsl: &'static str,
+    /// The text deflated, and the text itself once it has been wanted.
+    deflated: &'static [u8],
+    wgsl: OnceLock<String>,
 }
 
 impl std::fmt::Debug for Variant {
@@ -44,7 +47,7 @@ impl std::fmt::Debug for Variant {
 impl Variant {
     /// Every variant that was built into the library.
     pub fn all() -> &'static [Self] {
-        VARIANTS
+        &VARIANTS
     }
 
     /// The variant of that name.
@@ -88,7 +91,11 @@ impl Variant {
 
     /// The shader as the driver's compiler gets it.
     pub fn wgsl(&self) -> &'static str {
-        self.wgsl
+        let lasting = Self::named(self.name).expect("every variant is in the table");
+        lasting.wgsl.get_or_init(|| {
+            let bytes = miniz_oxide::inflate::decompress_to_vec(self.deflated).expect("the build deflated it");
+            String::from_utf8(bytes).expect("WGSL is text")
+        })
     }
 }
 

@@ -1,12 +1,9 @@
 //! M = Σssᵀ, summed piece by piece through the gram stage.
 
-use super::scores::Scores;
-use crate::Result;
-use crate::backend::Backend;
-use crate::data::{Design, Matrix, Rows};
-use crate::moments::{Moments, ONES, Scaling, Symmetric, X, Y};
-use crate::number::{Arithmetic, DoubleDouble, Number, unit_scale};
+use crate::moments::{Gaps, Moments, ONES, ScoreGram, Symmetric, Y};
+use crate::number::{DoubleDouble, Number, unit_scale};
 use crate::solve::solution::Solution;
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub struct Meat {
@@ -20,9 +17,7 @@ pub struct Meat {
     /// The most that an entry has lost to underflow. Scores carry w², which can be tiny where w is not.
     pub underflow: f64,
     pub has_sums: bool,
-    /// The least 1 − h that HC2 or HC3 divided by, and the rows that they left out.
-    pub least_gap: f64,
-    pub full_leverage: u64,
+    pub gaps: Gaps,
 }
 
 impl Meat {
@@ -36,8 +31,7 @@ impl Meat {
             error: 0.0,
             underflow: 0.0,
             has_sums: false,
-            least_gap: 1.0,
-            full_leverage: 0,
+            gaps: Gaps::NONE,
         })
     }
 
@@ -47,72 +41,26 @@ impl Meat {
         (0..self.sums.hi.len()).for_each(|at| self.sums.set_at(at, self.sums.at(at) + other.sums.at(at).scaled(ratio)));
         self.sizes.iter_mut().zip(&other.sizes).for_each(|(size, more)| *size += more * ratio);
         (self.error, self.underflow) = (self.error.max(other.error), self.underflow + other.underflow * ratio);
-        self.least_gap = self.least_gap.min(other.least_gap);
-        self.full_leverage += other.full_leverage;
+        self.gaps = self.gaps.merge(other.gaps);
     }
 
-    /// Adds `times` · Σ (factor · z)(factor · z)ᵀ over the design's rows, which are read where they are.
-    pub async fn add_rows(
-        &mut self,
-        backend: &mut Backend<'_>,
-        moments: &Moments,
-        design: &Design<'_>,
-        mut factors: Vec<f64>,
-        times: f64,
-    ) -> Result<()> {
-        factors.iter_mut().for_each(|factor| *factor *= *factor);
-        let rows = Rows::new(&design.x, &design.y).weights(&Matrix::vector(factors));
-        let design = Design::of(&rows, design.intercept, design.first_row)?;
-        self.add(
-            backend,
-            &design,
-            (moments.scaling.clone(), moments.arithmetic),
-            times / design.row_counts().weight_scale,
-            ONES,
-        )
-        .await
-    }
-
-    /// Adds `times` · Σssᵀ.
-    pub async fn add_sums(
-        &mut self,
-        backend: &mut Backend<'_>,
-        moments: &Moments,
-        sums: &Scores,
-        times: f64,
-    ) -> Result<()> {
-        if sums.rows() == 0 {
-            return Ok(());
+    /// Adds `times` the gram.
+    pub fn add(&mut self, gram: &ScoreGram, times: f64) -> Result<()> {
+        let from = |slot: usize| if slot == ONES && gram.of_sums { Y } else { slot };
+        let entry = |i, j| if i == Y || j == Y { DoubleDouble::ZERO } else { gram.sums.get(from(i), from(j)) };
+        if !(0..self.sums.order).all(|slot| entry(slot, slot).hi.is_finite()) {
+            return Err(Error::OutOfRange { term: "a residual".to_owned() });
         }
-        self.has_sums = true;
-        // Sums of scores have no scaling to keep them within the range of a narrow type.
-        let unscaled = (Scaling::identity(sums.slots - X), Arithmetic::uniform(moments.arithmetic.wide));
-        self.add(backend, &sums.design()?, unscaled, times, Y).await
-    }
-
-    async fn add(
-        &mut self,
-        backend: &mut Backend<'_>,
-        design: &Design<'_>,
-        (scaling, arithmetic): (Scaling, Arithmetic),
-        times: f64,
-        ones: usize,
-    ) -> Result<()> {
-        let summed = backend.gram(design, Some(scaling), arithmetic, false).await?;
-        let part = backend.read_sums(summed.sums).await?;
-        let from = |slot: usize| if slot == ONES { ones } else { slot };
-        for i in 0..part.order {
+        for i in 0..self.sums.order {
             for (j, index) in (i..).zip(self.sums.row(i)) {
-                self.sums.set_at(
-                    index,
-                    self.sums.at(index).add_product(part.get(from(i), from(j)), DoubleDouble::from(times)),
-                );
+                self.sums.set_at(index, self.sums.at(index).add_product(entry(i, j), times.into()));
             }
-            self.sizes[i] += times.abs() * part.get(from(i), from(i)).hi;
+            self.sizes[i] += times.abs() * entry(i, i).hi;
         }
-        let least = if arithmetic.product.uses_f64() { 1e-300 } else { 1e-36 };
-        self.underflow += design.rows() as f64 * (times.abs() * least + 1e-300);
-        self.error = self.error.max(summed.moments.rounding.lone);
+        let least = if gram.product.uses_f64() { 1e-300 } else { 1e-36 };
+        self.underflow += gram.count as f64 * (times.abs() * least + 1e-300);
+        self.error = self.error.max(gram.rounding.lone);
+        self.has_sums |= gram.of_sums;
         Ok(())
     }
 }

@@ -1,29 +1,25 @@
 //! Robust covariances: V = B·M·B, where M is the gram of the rows' scores s = w·e·z.
 //!
-//! HC0 to HC3 are the gram of the rows themselves, weighted by (w·e)². Clusters and
-//! Newey-West first add the scores up, in O(nk) on the host, and take the gram of the sums.
+//! HC0 to HC3 are the gram of the scores themselves. Clusters and Newey-West first add the scores up.
 
 mod clusters;
 mod meat;
-mod partial;
 mod pass;
-mod scores;
+mod saved;
+mod totals;
 mod windows;
 
-pub use clusters::Clusters;
-pub use partial::Partial;
+pub use pass::Pass;
+pub use totals::Totals;
 
 use crate::Result;
 use crate::backend::Backend;
-use crate::data::Design;
 use crate::moments::Symmetric;
 use crate::options::Covariance;
 use crate::solve::input::Input;
 use crate::solve::solution::Solution;
 use crate::solve::system::System;
 use meat::Meat;
-use pass::Pass;
-use scores::Scores;
 use windows::Windows;
 
 /// A robust covariance of the standardised, shifted coefficients.
@@ -74,30 +70,23 @@ pub async fn estimate(
     solution: &Solution,
     kind: Covariance,
 ) -> Result<Option<Sandwich>> {
-    let moments = &system.moments;
-    let (rows, slots) = (moments.row_counts.rows, moments.slots());
-    let mut clusters = input.clusters();
-    let counts = clusters.counts()?;
-    let mut windows = match kind {
-        Covariance::Classical => return Ok(None),
-        Covariance::Hac { lags } => {
-            Some(Windows::new(lags.unwrap_or(default_lags(rows)), rows, slots, moments.row_counts.sparse)?)
-        }
-        _ => None,
-    };
-    let Some(mut meat) = Meat::new(moments, solution) else { return Ok(Some(Sandwich::zero(slots, counts))) };
+    if kind == Covariance::Classical {
+        return Ok(None);
+    }
+    let (moments, (counts, sizes)) = (&system.moments, input.clusters()?);
+    let (rows, slots, clusters) = (moments.row_counts.rows, moments.slots(), clusters::by_dimension(&counts)?);
+    let mut totals = Totals { counts, ..Totals::new(moments, solution) };
+    totals.expect(sizes.unwrap_or_default());
+    if let Covariance::Hac { lags } = kind {
+        totals.windows =
+            Some(Windows::new(lags.unwrap_or(default_lags(rows)), rows, slots, moments.row_counts.sparse)?);
+    }
+    if !totals.has_residuals() {
+        return Ok(Some(Sandwich::zero(slots, clusters)));
+    }
     let pass = Pass::new(backend, system, solution, kind).await?;
-    let reach = windows.as_ref().map_or(1, |windows| windows.length);
     while let Some(chunk) = input.next().await? {
-        let add_up = |design: &Design, scores: &Scores| match &mut windows {
-            Some(windows) => Ok(vec![windows.advance(scores, design.used_rows())]),
-            None => clusters.advance(design, scores, pass.correction(1)),
-        };
-        pass.add(backend, &mut meat, (&chunk, reach), add_up).await?;
+        totals.add(backend, &pass, &chunk).await?;
     }
-    if let Some((sums, factor)) = windows.map(Windows::finish) {
-        meat.add_sums(backend, moments, &sums, factor).await?;
-    }
-    clusters.finish()?;
-    Ok(Some(pass.close(&meat, counts)))
+    totals.sandwich(backend, &pass).await.map(Some)
 }

@@ -1,12 +1,15 @@
 //! Newey-West as a gram. Two scores l rows apart share L + 1 − l of the windows of L + 1
 //! rows, so Bartlett's weights come from the gram of the windows' sums, over L + 1.
+//!
+//! The back end sums the windows within a piece of the rows. These are the others.
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::scores::Scores;
+use crate::moments::Scores;
 use crate::number::DoubleDouble;
 use crate::{Error, Result};
 
+#[derive(Clone)]
 pub struct Windows {
     pub length: usize,
     /// The scores in the window, oldest first: their entries, and how many each has.
@@ -45,10 +48,18 @@ impl Windows {
         }
     }
 
-    /// The sums of the windows that end at these rows of the scores, and what their gram counts for.
-    pub fn advance(&mut self, scores: &Scores, rows: impl Iterator<Item = usize>) -> (Scores, f64) {
+    /// Forgets the scores so far, and holds those of a window that has been summed elsewhere.
+    pub fn restart(&mut self, scores: &Scores) {
+        (self.held, self.sizes) = Default::default();
+        self.sum.fill(DoubleDouble::ZERO);
+        self.present.iter_mut().for_each(BTreeMap::clear);
+        self.advance(scores);
+    }
+
+    /// The sums of the windows that end at these scores.
+    pub fn advance(&mut self, scores: &Scores) -> Scores {
         let mut sums = Scores::new(scores.slots, scores.is_sparse());
-        for row in rows {
+        for row in 0..scores.rows() {
             if self.sizes.len() == self.length {
                 self.drop_oldest();
             }
@@ -60,16 +71,16 @@ impl Windows {
             }
             self.write(&mut sums);
         }
-        (sums, 1.0 / self.length as f64)
+        sums
     }
 
     /// The same for the windows that reach past the last row.
-    pub fn finish(mut self) -> (Scores, f64) {
+    pub fn finish(mut self) -> Scores {
         let mut sums = Scores::new(self.sum.len(), self.present.is_some());
         while self.sizes.len() > 1 {
             self.drop_oldest();
             self.write(&mut sums);
         }
-        (sums, 1.0 / self.length as f64)
+        sums
     }
 }

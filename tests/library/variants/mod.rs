@@ -5,6 +5,7 @@ mod groups;
 mod matrix_units;
 mod numbers;
 mod products;
+mod scores;
 mod sparse;
 mod sums;
 
@@ -121,12 +122,7 @@ fn only_what_the_adapter_cannot_run_is_skipped() {
     assert_eq!(skipped(), beyond_the_adapter());
     // On lavapipe, where most runs are, the list is fixed, so that no new variant goes untested unnoticed.
     if DEVICE.info.driver == "llvmpipe" && !cfg!(feature = "full-grid") {
-        let over_32_kib = [
-            "gram_tiles_f32_k32_w192",
-            "gram_tiles_f32_k128_w288",
-            "gram_tiles_f64_any_w256",
-            "project_explicit_f64_k4_w256",
-        ];
+        let over_32_kib = ["gram_tiles_f64_any_w256"];
         assert_eq!(skipped().into_iter().filter(|name| !name.contains("cooperative")).collect::<Vec<_>>(), over_32_kib);
     }
 }
@@ -159,6 +155,9 @@ fn run_share(share: usize) {
                     products::fused(&CHECKED, variant, true).await;
                 }
                 Kernel::ProjectExplicit | Kernel::ProjectApply => products::stored(variant).await,
+                Kernel::ScoresFactors => scores::factors(variant).await,
+                Kernel::ScoresSegments | Kernel::ScoresWindows => scores::sums(variant).await,
+                Kernel::Columns => scores::columns(variant).await,
                 Kernel::Margins => sums::margins(variant).await,
                 Kernel::SparseGram => sparse::gram(variant).await,
                 Kernel::SparseResiduals | Kernel::SparseLeverage => sparse::by_row(variant).await,

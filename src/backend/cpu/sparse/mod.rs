@@ -3,7 +3,9 @@
 mod gram;
 mod product;
 mod project;
+mod scores;
 
 pub use gram::gram;
 pub use product::{dsmm, spgemm};
 pub use project::{leverage, project, residuals};
+pub use scores::score_sums;

@@ -8,7 +8,7 @@ pub use limits::{MOST_GROUP_COLUMNS, Member};
 use bytemuck::cast_slice;
 use rayon::prelude::*;
 
-use super::feed::{Feed, encode_scaling, scaling_position, with_rows};
+use super::feed::{Feed, WeightForm, encode_scaling, scaling_position, unused, with_rows};
 use super::packed::{device_slot, moment_quads};
 use super::{GpuBackend, packed};
 use crate::Result;
@@ -16,7 +16,7 @@ use crate::data::Design;
 use crate::device::Region;
 use crate::device::kernel::{Kernel, group_scaling, group_sums, group_sweep};
 use crate::moments::{Pivots, Scaling, Swept, Symmetric, X, Y};
-use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding};
+use crate::number::{Arithmetic, Number, Rounding, input_rounding};
 use limits::{Chains, RUN, TURNS};
 
 /// Groups whose rows one dispatch can bind.
@@ -84,7 +84,7 @@ impl GpuBackend<'_> {
         let (block_count, rows) = (quads / 4, batch.members[0].rows.start..batch.members[groups - 1].rows.end);
         let mut feed = Feed::new(gpu, design, Some(&identity), product).await?;
         let mut chunk = feed.load(&mut self.batch, rows.clone()).await?;
-        let factors = feed.factors(&mut self.batch, rows, product, DoubleDouble::root).await?;
+        let factors = feed.factors(&mut self.batch, rows, product, WeightForm::Root).await?.unwrap_or_else(unused);
         let (spans, owners, runs) = self.spans(batch.members).await?;
 
         let noise;

@@ -21,11 +21,12 @@ pub struct StoredProjection {
     pub(in crate::backend::gpu) columns: usize,
 }
 
-struct Product<'a> {
+/// The pass for one transform, chunk by chunk.
+pub struct Product<'a> {
     feed: Feed<'a>,
     variant: &'static Variant,
     weights: Region,
-    chunks: Vec<Range<usize>>,
+    pub chunks: Vec<Range<usize>>,
     columns: usize,
     leverage: bool,
     /// The share of a submission that a row takes.
@@ -33,14 +34,14 @@ struct Product<'a> {
 }
 
 impl<'a> Product<'a> {
-    async fn new(
-        stages: &GpuBackend<'a>,
+    pub async fn new<'g: 'a>(
+        stages: &mut GpuBackend<'g>,
         design: &'a Design<'a>,
         weights: &RowTransform<'a>,
         leverage: bool,
     ) -> Result<Self> {
         let (gpu, columns, number) = (stages.gpu(), design.columns(), weights.number);
-        let feed = Feed::new(gpu, design, Some(weights.scaling), number).await?;
+        let feed = stages.feed(design, Some(weights.scaling), number).await?;
         let variant = stages.select(Kernel::ProjectExplicit, feed.input, number, columns)?;
         let padded = columns.next_multiple_of(4);
         let slot = |index: usize| if index == padded { Some(ONES) } else { (index < columns).then_some(X + index) };
@@ -59,7 +60,7 @@ impl<'a> Product<'a> {
         Ok(Self { feed, variant, weights, chunks, columns, leverage, per_row })
     }
 
-    async fn run(&mut self, stages: &mut GpuBackend<'_>, rows: Range<usize>) -> Result<Region> {
+    pub async fn run(&mut self, stages: &mut GpuBackend<'_>, rows: Range<usize>) -> Result<Region> {
         let tiling = self.variant.tiling;
         let outputs = if self.leverage { 1 } else { self.columns + 1 };
         let result = stages

@@ -4,4 +4,5 @@ mod apply;
 mod explicit;
 mod fused;
 
-pub use explicit::{PART_BYTES, StoredProjection};
+pub use explicit::{PART_BYTES, Product, StoredProjection};
+pub use fused::Fused;

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
+use super::{X, Y};
 use crate::Result;
-use crate::backend::Backend;
 use crate::data::{Builder, Design, Matrix};
-use crate::moments::{ONES, Scaling, SparseRows, X, Y};
 use crate::number::Number;
 
 #[derive(Clone)]
@@ -22,30 +21,18 @@ impl Scores {
         Self { slots, values: Vec::new(), pattern: sparse.then(Default::default) }
     }
 
-    /// Each standardised row of the design times its factor.
-    pub async fn of(
-        backend: &mut Backend<'_>,
-        design: &Design<'_>,
-        scaling: &Scaling,
-        number: Number,
-        factors: &[f64],
-    ) -> Result<Self> {
-        let (slots, design) = (scaling.scales.len(), design.unweighted());
-        let Some(z) = SparseRows::of(&design, scaling) else {
-            let mut values = backend.standardised_rows(&design, scaling, number).await?;
-            for (score, factor) in values.chunks_mut(slots).zip(factors) {
-                score.iter_mut().for_each(|value| *value *= factor);
-                score[Y] = score[ONES];
+    /// Dense rows, one after another.
+    pub fn dense(slots: usize, values: Vec<f64>) -> Self {
+        Self { slots, values, pattern: None }
+    }
+
+    pub fn zeros(slots: usize, sparse: bool, rows: usize) -> Self {
+        match sparse {
+            true => {
+                Self { slots, values: vec![0.0; rows], pattern: Some(((1..=rows).collect(), vec![Y as u32; rows])) }
             }
-            return Ok(Self { slots, values, pattern: None });
-        };
-        let (mut scores, mut entries) = (Self::new(slots, true), Vec::new());
-        for (row, &factor) in factors.iter().enumerate() {
-            entries.push((Y as u32, factor));
-            z.visit(row, |at, value| entries.extend((at < z.x.width).then(|| ((X + at) as u32, factor * value.hi))));
-            scores.push_sparse(entries.drain(..));
+            false => Self::dense(slots, vec![0.0; rows * slots]),
         }
-        Ok(scores)
     }
 
     pub fn times(mut self, factor: f64) -> Self {
