@@ -68,7 +68,11 @@ def measure(folder: Path, device: str = "cuda") -> list[Row]:
         return torch.from_numpy(np.fromfile(folder / f"jobs.{name}", dtype)).to(device)
 
     torch.backends.cuda.matmul.allow_tf32 = False
-    y, weights, firm, year = load("y", np.float32), load("weights", np.float32), *(load(name, np.int64) for name in ("firm", "year"))
+    y, weights, firm, year = (
+        load("y", np.float32),
+        load("weights", np.float32),
+        *(load(name, np.int64) for name in ("firm", "year")),
+    )
     x = load("x", np.float32).reshape(len(y), -1)
     codes = [labels.unique(return_inverse=True)[1] for labels in (firm, year, 30 * firm + year)]
     with_ones = torch.cat([torch.ones_like(y)[:, None], x], 1)

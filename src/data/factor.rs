@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::Weights;
+use super::memory::{prefetch, shared, untouched};
 use crate::device::Copies;
 
 /// The code of a row that is in no level.
@@ -44,13 +45,6 @@ fn shares(rows: usize, most: usize) -> Vec<Range<usize>> {
     (0..rows).step_by(size).map(|start| start..rows.min(start + size)).collect()
 }
 
-/// A vector that threads fill, each at places of its own.
-fn scattered(initial: Vec<u32>, fill: impl FnOnce(&[AtomicU32])) -> Vec<u32> {
-    let places: Vec<AtomicU32> = initial.into_iter().map(AtomicU32::new).collect();
-    fill(&places);
-    places.into_iter().map(AtomicU32::into_inner).collect()
-}
-
 impl Factor {
     /// Rows with equal labels are one level. A row with none is left out.
     pub fn new(rows: usize, label: impl Fn(usize) -> Option<u64> + Sync, copies: Copies) -> Self {
@@ -82,33 +76,50 @@ impl Factor {
 
     /// A level for each pair of levels that occurs.
     pub fn crossed(&self, other: &Self) -> Self {
-        let (ours, theirs, width) = (self.codes(), other.codes(), other.levels() as u64);
-        let pair = |row: usize| {
-            (ours[row] != NO_LEVEL && theirs[row] != NO_LEVEL)
-                .then(|| u64::from(ours[row]) * width + u64::from(theirs[row]))
-        };
-        if self.levels() as u64 * width <= self.rows as u64 || self.levels() < 1024 {
+        if self.levels() < other.levels() {
+            return other.crossed(self);
+        }
+        let (theirs, width) = (other.codes(), other.levels() as u64);
+        if self.levels() < 256 {
+            let ours = self.codes();
+            let is_placed = |row: usize| ours[row] != NO_LEVEL && theirs[row] != NO_LEVEL;
+            let pair = |row: usize| is_placed(row).then(|| u64::from(ours[row]) * width + u64::from(theirs[row]));
             return Self::new(self.rows, pair, self.copies.sibling());
         }
-        // Most pairs do not occur, and sorting each level is faster than a table of those that do.
-        let levels = |levels: Vec<usize>| {
+        // Sorting each level by the other's is faster than a table of all the pairs.
+        let levels = |first: usize| {
             let (mut order, mut sizes, mut keys) = (Vec::new(), Vec::new(), Vec::new());
-            for level in levels {
+            for level in first..self.levels().min(first + 64) {
+                let key = |at: usize| {
+                    self.row_ahead(at).inspect(|&row| prefetch(&theirs[row]));
+                    u64::from(theirs[self.row(at)]) << 32 | self.row(at) as u64
+                };
                 keys.clear();
-                keys.extend(self.span(level).map(|at| self.row(at)).map(|row| (theirs[row], row as u32)));
-                keys.retain(|key| key.0 != NO_LEVEL);
+                keys.extend(self.span(level).map(key).filter(|key| key >> 32 != u64::from(NO_LEVEL)));
                 keys.sort_unstable();
-                order.extend(keys.iter().map(|key| key.1));
-                sizes.extend(keys.chunk_by(|a, b| a.0 == b.0).map(|run| run.len() as u32));
+                order.extend(keys.iter().map(|&key| key as u32));
+                sizes.extend(keys.chunk_by(|a, b| a >> 32 == b >> 32).map(|run| run.len() as u32));
             }
             (order, sizes)
         };
-        let (orders, sizes): (Vec<_>, Vec<_>) = (0..self.levels()).into_par_iter().chunks(256).map(levels).unzip();
-        let ends = sizes.iter().flatten().scan(0, |end, size| {
-            *end += size;
-            Some(*end)
-        });
-        let (order, starts) = (Some(orders.concat()), [0].into_iter().chain(ends).collect());
+        let (orders, sizes): (Vec<_>, Vec<_>) = (0..self.levels()).into_par_iter().step_by(64).map(levels).unzip();
+        let (mut order, mut starts) =
+            (untouched(orders.iter().map(Vec::len).sum()), untouched(1 + sizes.iter().map(Vec::len).sum::<usize>()));
+        let (mut rest, mut ends, mut done) = (&mut order[..], &mut starts[1..], 0);
+        let mut places = |(rows, sizes): (Vec<u32>, Vec<u32>)| {
+            done += rows.len() as u32;
+            (rest.split_off_mut(..rows.len()), ends.split_off_mut(..sizes.len()), done - rows.len() as u32, rows, sizes)
+        };
+        orders.into_iter().zip(sizes).map(&mut places).collect::<Vec<_>>().into_par_iter().for_each(
+            |(to, ends, mut end, rows, sizes)| {
+                to.into_iter().for_each(|to| to.copy_from_slice(&rows));
+                for (to, size) in ends.into_iter().flatten().zip(sizes) {
+                    end += size;
+                    *to = end;
+                }
+            },
+        );
+        let order = Some(order);
         let (codes, rounds) = Default::default();
         Self { rows: self.rows, order, starts, codes, rounds, copies: self.copies.sibling() }
     }
@@ -131,15 +142,34 @@ impl Factor {
         self.order.as_ref().map_or(position, |order| order[position] as usize)
     }
 
+    /// The row that will be wanted soon after this position's, if the rows are scattered.
+    #[inline(always)]
+    pub fn row_ahead(&self, position: usize) -> Option<usize> {
+        self.order.as_ref()?.get(position + 16).map(|&row| row as usize)
+    }
+
     /// Each row's level, or [`NO_LEVEL`].
     pub fn codes(&self) -> &[u32] {
         built::<Vec<_>>(&self.codes, || {
-            let is_complete = self.starts[self.levels()] as usize == self.rows;
-            scattered(vec![if is_complete { 0 } else { NO_LEVEL }; self.rows], |codes| {
-                (0..self.levels()).into_par_iter().for_each(|level| {
-                    self.span(level).for_each(|at| codes[self.row(at)].store(level as u32, Relaxed));
+            let mut codes = untouched(self.rows);
+            if (self.starts[self.levels()] as usize) < self.rows {
+                codes.par_chunks_mut(LEAST_SHARE).for_each(|codes| codes.fill(NO_LEVEL));
+            }
+            // With few levels, each task takes a stretch of the rows, so that no two write to one cache line.
+            let stretch = if self.levels() < 256 && self.order.is_some() { 4 * LEAST_SHARE } else { usize::MAX };
+            let places = shared(&mut codes);
+            (0..self.rows).into_par_iter().step_by(stretch.min(self.rows.max(1))).for_each(|first| {
+                (0..self.levels()).into_par_iter().with_min_len(256).for_each(|level| {
+                    let mut span = self.span(level);
+                    if let Some(order) = self.order.as_ref().filter(|_| stretch < usize::MAX) {
+                        let from =
+                            |row: usize| span.start + order[span.clone()].partition_point(|&at| (at as usize) < row);
+                        span = from(first)..from(first + stretch);
+                    }
+                    span.for_each(|at| places[self.row(at)].store(level as u32, Relaxed));
                 });
-            })
+            });
+            codes
         })
     }
 
@@ -197,7 +227,7 @@ fn extent(rows: usize, label: &(impl Fn(usize) -> Option<u64> + Sync)) -> Extent
 
 /// A code for each row, in the order in which the labels first occur, and their number.
 fn numbered(rows: usize, label: &(impl Fn(usize) -> Option<u64> + Sync)) -> (Vec<u32>, usize) {
-    let (mut codes, size) = (vec![0; rows], shares(rows, usize::MAX)[0].len());
+    let (mut codes, size) = (untouched(rows), shares(rows, usize::MAX)[0].len());
     let own = |(share, codes): (usize, &mut [u32])| {
         let (mut known, mut labels) = (HashMap::default(), Vec::new());
         for (row, code) in (share * size..).zip(codes) {
@@ -243,13 +273,19 @@ fn counting_sort(
         next.iter_mut().for_each(|counts| end += std::mem::replace(&mut counts[bin], end));
         starts.extend((end > start).then_some(end));
     }
-    let order = scattered(vec![0; end as usize], |order| {
-        shares.into_par_iter().zip(next).for_each(|(share, mut next)| {
-            for (row, bin) in share.filter_map(|row| Some((row, bin(row)?))) {
-                order[next[bin] as usize].store(row as u32, Relaxed);
+    let mut order = untouched(end as usize);
+    // Each thread takes the faults of some pages, which all would otherwise meet at once.
+    order.par_chunks_mut(1 << 19).for_each(|order| order.iter_mut().step_by(1024).for_each(|row| *row = 1));
+    let places = shared(&mut order);
+    shares.into_par_iter().zip(next).for_each(|(share, mut next)| {
+        for row in share.clone() {
+            let ahead = share.contains(&(row + 16)).then(|| bin(row + 16)).flatten();
+            ahead.and_then(|bin| places.get(next[bin] as usize)).inspect(|place| prefetch(*place));
+            if let Some(bin) = bin(row) {
+                places[next[bin] as usize].store(row as u32, Relaxed);
                 next[bin] += 1;
             }
-        });
+        }
     });
     (Some(order), starts)
 }

@@ -5,6 +5,7 @@ mod design;
 mod factor;
 mod groups;
 mod matrix;
+pub mod memory;
 mod names;
 mod rows;
 mod shape;

@@ -61,14 +61,7 @@ pub async fn solve(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &O
         (Ladder::of(backend, input, options.precision).await?, policy::aim_of(options.precision, input.shape));
     loop {
         let (system, solution) = policy::solve(backend, input, options, &mut ladder).await?;
-        let sandwich = match robust::estimate(backend, input, &system, &solution, options.covariance).await {
-            // Squared scores can overflow f32 where the rows' own squares do not.
-            Err(Error::OutOfRange { .. }) if ladder.climb(backend).await? => {
-                input.restart();
-                continue;
-            }
-            sandwich => sandwich?,
-        };
+        let sandwich = robust::estimate(backend, input, &system, &solution, options.covariance).await?;
         let is_doubtful = |found: &Sandwich| {
             let digits = found.digits.min(solution.digits_beside(&system, |slot| found.variance(slot)));
             ((digits < aim || found.zero.contains(&true)) && !solution.within_input_rounding)

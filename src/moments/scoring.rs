@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{LinearPredictor, RowTransform, Symmetric};
+use super::{LinearPredictor, ONES, RowTransform, Symmetric, Y};
 use crate::data::Factor;
 use crate::number::{Number, Rounding};
 
@@ -107,4 +107,11 @@ pub struct ScoreGram {
     pub count: usize,
     /// Whether they were sums, which keep the score of the ones in y's slot.
     pub of_sums: bool,
+}
+
+impl ScoreGram {
+    pub fn is_finite(&self) -> bool {
+        let unused = if self.of_sums { ONES } else { Y };
+        (0..self.sums.order).all(|slot| slot == unused || self.sums.get(slot, slot).hi.is_finite())
+    }
 }

@@ -217,7 +217,9 @@ impl Solution {
 
     /// The same, given the robust variance of each slot that has one.
     pub fn digits_beside(&self, system: &System, robust: impl Fn(usize) -> Option<f64>) -> f64 {
-        let size = |slot: usize| self.estimate(system, slot, robust(slot)).1;
+        // The errors were estimated through B, and are too small by as much as B may be.
+        let trust = (1.0 - 2.0 * system.inverse_error()).max(0.0);
+        let size = |slot: usize| trust * self.estimate(system, slot, robust(slot)).1;
         system.kept().map(|slot| digits(self.errors[slot], size(slot))).fold(15.0, f64::min)
     }
 }

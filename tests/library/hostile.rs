@@ -90,3 +90,8 @@ proptest! {
         judge(&study, kind, intercept);
     }
 }
+
+#[test]
+fn a_column_lost_under_one_huge_weight_claims_no_digits() {
+    judge(&study(1485018892906138708, false), Hc0, true);
+}

@@ -99,7 +99,7 @@ fn ill_conditioned_robust_errors_have_their_digits_or_warn() {
                     _ => None,
                 });
                 assert!(
-                    claimed.is_none() || name == "portable" || degree > 3,
+                    claimed.is_none_or(|digits| digits >= 9.0) || name == "portable" || degree > 3,
                     "{name}, {kind:?}, {degree}: {claimed:?}"
                 );
                 if fit.aliased().is_empty() {

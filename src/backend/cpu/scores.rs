@@ -9,8 +9,9 @@ use super::multiply::{Multiply, square};
 use super::project::BLOCK;
 use super::real::{add_multiple, dot, vectorised};
 use super::{Data, gram, pieces};
+use crate::data::memory::{prefetch, untouched};
 use crate::data::{Factor, Matrix, NO_LEVEL};
-use crate::moments::{Gaps, Runs, Scaling, Scoring, Symmetric, X, Y};
+use crate::moments::{Gaps, ONES, Runs, Scaling, Scoring, Symmetric, X, Y};
 use crate::number::{Arithmetic, DoubleDouble, Number, Rounding};
 
 /// Rows that one task takes.
@@ -20,8 +21,31 @@ const BATCH: usize = 1 << 21;
 
 /// `ratio` takes the data's weights to the scale that the scoring has.
 pub fn factors(data: Data, scoring: &Scoring, ratio: f64) -> (Vec<f64>, Gaps) {
-    let pass = if scoring.line.number == Number::F64x2 { factors_in::<DoubleDouble> } else { factors_in::<f64> };
-    pass(data, scoring, ratio)
+    match scoring.line.number {
+        Number::F64x2 => factors_in::<DoubleDouble>(data, scoring, ratio),
+        _ if scoring.power > 0 || data.x.layout.by_columns() => factors_in::<f64>(data, scoring, ratio),
+        _ => (factors_by_rows(data, scoring, ratio), Gaps::NONE),
+    }
+}
+
+/// In f64 and with no leverage, which needs no copy of the rows.
+fn factors_by_rows(data: Data, scoring: &Scoring, ratio: f64) -> Vec<f64> {
+    let (mut factors, Scaling { scales, centres, .. }) = (untouched(data.x.layout.rows), data.scaling);
+    let beta: Vec<f64> = scoring.line.beta.iter().map(|beta| beta.hi).collect();
+    factors.par_chunks_mut(SHARE).enumerate().for_each(|(share, out)| {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (row, out) in (share * SHARE..).zip(out) {
+                    let fitted = beta[ONES] + data.x.dot_row(row, data.scaling.axes(X), &beta[X..]);
+                    let weight = data.weights.map_or(1.0, |weights| weights.get(row) * ratio);
+                    *out = scoring
+                        .factor(weight, data.y.get(row, 0) * scales[Y] - centres[Y] - fitted, 0.0, &mut { Gaps::NONE });
+                }
+            },
+        );
+    });
+    factors
 }
 
 fn factors_in<R: Multiply>(data: Data, scoring: &Scoring, ratio: f64) -> (Vec<f64>, Gaps) {
@@ -61,7 +85,7 @@ fn factors_in<R: Multiply>(data: Data, scoring: &Scoring, ratio: f64) -> (Vec<f6
         }
         gaps
     };
-    let (mut factors, block) = (vec![0.0; data.x.layout.rows], || vec![R::default(); BLOCK * slots]);
+    let (mut factors, block) = (untouched(data.x.layout.rows), || vec![R::default(); BLOCK * slots]);
     let shares = factors.par_chunks_mut(SHARE).enumerate();
     let gaps = shares.map_init(|| (block(), block()), share).reduce(|| Gaps::NONE, Gaps::merge);
     (factors, gaps)
@@ -77,6 +101,10 @@ pub struct Scored<'a> {
 impl Scored<'_> {
     #[inline(always)]
     fn add(&self, ordering: Option<&Factor>, position: usize, sum: &mut [f64]) {
+        if let Some(row) = ordering.and_then(|factor| factor.row_ahead(position)) {
+            self.data.x.prefetch(row);
+            prefetch(&self.factors[row]);
+        }
         let row = ordering.map_or(position, |factor| factor.row(position));
         sum[Y] += self.factors[row];
         self.data.x.add_row(row, self.data.scaling.axes(X), self.factors[row], &mut sum[X..]);
@@ -146,8 +174,29 @@ impl Scored<'_> {
         });
     }
 
+    /// Rows of a few levels are read in their own order too, each share into sums of its own.
+    fn scatter_rows(&self, factor: &Factor, out: &mut [f64]) {
+        let (codes, slots, values) = (factor.codes(), self.data.slots(), out.len());
+        let share = |rows: Range<usize>| {
+            let mut sums = vec![0.0; values];
+            vectorised(
+                #[inline(always)]
+                || {
+                    for row in rows.filter(|&row| codes[row] != NO_LEVEL) {
+                        self.add(None, row, &mut sums[codes[row] as usize * slots..][..slots]);
+                    }
+                },
+            );
+            sums
+        };
+        out.fill(0.0);
+        let parts: Vec<Vec<f64>> = super::shares(codes.len(), 64).into_par_iter().map(share).collect();
+        parts.iter().for_each(|part| add_multiple(out, 1.0, part));
+    }
+
     fn scatters<'r>(&self, runs: &'r Runs) -> Option<&'r Factor> {
-        let suits = self.data.x.layout.by_columns() && runs.count() * self.data.slots() <= 16 * BATCH;
+        let suits =
+            runs.count() * self.data.slots() <= if self.data.x.layout.by_columns() { 16 * BATCH } else { 1 << 16 };
         runs.ordering().filter(|_| suits && matches!(runs, Runs::Levels(_)))
     }
 
@@ -155,10 +204,25 @@ impl Scored<'_> {
     pub fn sums(&self, runs: &Runs, first: usize, out: &mut [f64]) {
         let (slots, ordering) = (self.data.slots(), runs.ordering());
         match (runs, self.scatters(runs)) {
-            (_, Some(factor)) => self.scatter(factor, out),
-            (Runs::Levels(factor), _) => out.par_chunks_mut(slots).enumerate().for_each(|(level, sum)| {
-                sum.fill(0.0);
-                self.sum_span(ordering, factor.span(first + level), sum);
+            (_, Some(factor)) if self.data.x.layout.by_columns() => self.scatter(factor, out),
+            (_, Some(factor)) => self.scatter_rows(factor, out),
+            (Runs::Levels(factor), _) => out.par_chunks_mut(32 * slots).enumerate().for_each(|(share, out)| {
+                out.fill(0.0);
+                vectorised(
+                    #[inline(always)]
+                    || {
+                        for (level, sum) in (first + 32 * share..).zip(out.chunks_mut(slots)) {
+                            match factor.span(level) {
+                                span if span.len() > SHARE => self.sum_span(ordering, span, sum),
+                                span => {
+                                    for position in span {
+                                        self.add(ordering, position, sum)
+                                    }
+                                }
+                            }
+                        }
+                    },
+                );
             }),
             (&Runs::Windows { length, .. }, _) => {
                 let size = 512usize.next_multiple_of(length);
@@ -170,10 +234,10 @@ impl Scored<'_> {
     }
 
     pub async fn gram_of_sums(&self, runs: &Runs<'_>, wide: Number) -> (Symmetric, Rounding) {
-        let (slots, count) = (self.data.slots(), runs.count());
+        let (slots, count, arithmetic) = (self.data.slots(), runs.count(), Arithmetic::uniform(wide));
         let size = if self.scatters(runs).is_some() { count } else { (BATCH / slots).max(slots).min(count) };
-        let (mut values, scaling) = (vec![0.0; size * slots], &Scaling::identity(slots - X));
-        let (mut total, mut errors) = (None, Rounding::new(Arithmetic::uniform(wide), 0, count.div_ceil(size), 0));
+        let (mut values, scaling) = (untouched(size * slots), &Scaling::identity(slots - X));
+        let (mut total, mut errors) = (None, Rounding::new(arithmetic, 0, count.div_ceil(size), 0));
         for batch in pieces(0..count, size) {
             let values = &mut values[..batch.len() * slots];
             self.sums(runs, batch.start, values);
@@ -181,7 +245,7 @@ impl Scored<'_> {
             let all = all.host().expect("it is in host memory");
             let [x, y] = [X..slots, Y..X].map(|columns| all.part(0..batch.len(), columns));
             let data = Data { x, y, weights: None, factors: None, scaling };
-            let (part, rounding) = gram(data, Arithmetic::uniform(wide)).await;
+            let (part, rounding) = gram(data, arithmetic).await;
             (total, errors) = (total.into_iter().chain([part]).reduce(gram::added), errors.max(rounding));
             yield_now().await;
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Layout;
+use crate::data::memory::prefetch;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Cells<'a> {
@@ -55,6 +56,30 @@ impl<'a> HostView<'a> {
             is_finite.contains(&false).then(|| cells.find(|&(row, column)| !self.get(row, column).is_finite()))?
         };
         (0..rows).into_par_iter().step_by(size).map_init(Vec::new, in_block).find_first(Option::is_some)?
+    }
+
+    /// Asks for the start of a row whose values are adjacent. The processor then runs ahead by itself.
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        let (start, last) = (self.layout.offset + row * self.layout.row_stride, self.layout.columns - 1);
+        match self.cells {
+            Cells::F32(values) => [0, 16, 32]
+                .into_iter()
+                .for_each(|at| prefetch(&values[start + at.min(last) * self.layout.column_stride])),
+            Cells::F64(values) => [0, 8, 16, 24]
+                .into_iter()
+                .for_each(|at| prefetch(&values[start + at.min(last) * self.layout.column_stride])),
+        }
+    }
+
+    /// (row · scales − centres) · factors.
+    #[inline(always)]
+    pub fn dot_row(&self, row: usize, axes: (&[f64], &[f64]), factors: &[f64]) -> f64 {
+        let (start, stride) = (self.layout.offset + row * self.layout.row_stride, self.layout.column_stride);
+        match self.cells {
+            Cells::F32(values) => dot_row(&values[start..], stride, axes, factors),
+            Cells::F64(values) => dot_row(&values[start..], stride, axes, factors),
+        }
     }
 
     /// sums += factor · (row · scales − centres).
@@ -150,13 +175,37 @@ fn add_row<S: Copy + Into<f64>>(
     factor: f64,
     sums: &mut [f64],
 ) {
-    let grouped = if stride == 1 { sums.len() / 4 * 4 } else { 0 };
-    let axes = scales[..grouped].as_chunks::<4>().0.iter().zip(centres[..grouped].as_chunks::<4>().0);
-    let groups = sums[..grouped].as_chunks_mut::<4>().0.iter_mut().zip(source[..grouped].as_chunks::<4>().0);
+    let grouped = if stride == 1 { sums.len() / 8 * 8 } else { 0 };
+    let axes = scales[..grouped].as_chunks::<8>().0.iter().zip(centres[..grouped].as_chunks::<8>().0);
+    let groups = sums[..grouped].as_chunks_mut::<8>().0.iter_mut().zip(source[..grouped].as_chunks::<8>().0);
     for ((sums, &values), (&scales, &centres)) in groups.zip(axes) {
-        *sums = std::array::from_fn(|lane| sums[lane] + factor * (values[lane].into() * scales[lane] - centres[lane]));
+        for lane in 0..8 {
+            sums[lane] += factor * (values[lane].into() * scales[lane] - centres[lane]);
+        }
     }
     for column in grouped..sums.len() {
         sums[column] += factor * (source[column * stride].into() * scales[column] - centres[column]);
     }
+}
+
+#[inline(always)]
+fn dot_row<S: Copy + Into<f64>>(
+    source: &[S],
+    stride: usize,
+    (scales, centres): (&[f64], &[f64]),
+    factors: &[f64],
+) -> f64 {
+    let (grouped, mut sums) = (if stride == 1 { factors.len() / 8 * 8 } else { 0 }, [0.0; 8]);
+    let axes = scales[..grouped].as_chunks::<8>().0.iter().zip(centres[..grouped].as_chunks::<8>().0);
+    let groups = factors[..grouped].as_chunks::<8>().0.iter().zip(source[..grouped].as_chunks::<8>().0);
+    for ((&factors, &values), (&scales, &centres)) in groups.zip(axes) {
+        for lane in 0..8 {
+            sums[lane] += factors[lane] * (values[lane].into() * scales[lane] - centres[lane]);
+        }
+    }
+    let mut total = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
+    for column in grouped..factors.len() {
+        total += factors[column] * (source[column * stride].into() * scales[column] - centres[column]);
+    }
+    total
 }

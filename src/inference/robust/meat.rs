@@ -48,7 +48,7 @@ impl Meat {
     pub fn add(&mut self, gram: &ScoreGram, times: f64) -> Result<()> {
         let from = |slot: usize| if slot == ONES && gram.of_sums { Y } else { slot };
         let entry = |i, j| if i == Y || j == Y { DoubleDouble::ZERO } else { gram.sums.get(from(i), from(j)) };
-        if !(0..self.sums.order).all(|slot| entry(slot, slot).hi.is_finite()) {
+        if !gram.is_finite() {
             return Err(Error::OutOfRange { term: "a residual".to_owned() });
         }
         for i in 0..self.sums.order {

@@ -105,7 +105,14 @@ impl Totals {
             }
         } else {
             let times = if pass.kind == Covariance::Hc1 { pass.correction(0) } else { 1.0 };
-            grams.push((backend.gram_of_scores(&scored, moments.arithmetic).await?, times));
+            let (mut gram, mut shrunk) = (backend.gram_of_scores(&scored, moments.arithmetic).await?, 1.0);
+            // Over a tiny 1 − h, the squared scores can overflow f32 where the rows' own squares do not.
+            while !gram.is_finite() && shrunk > 1e-12 {
+                shrunk /= 65536.0;
+                let smaller = backend.score(piece, &pass.scoring(meat.unit * shrunk)).await?;
+                gram = backend.gram_of_scores(&smaller, moments.arithmetic).await?;
+            }
+            grams.push((gram, times / (shrunk * shrunk)));
         }
         Ok(Found { gaps: scored.gaps, grams, sums })
     }
