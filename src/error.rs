@@ -135,6 +135,14 @@ pub enum Error {
     #[error("the dataset cannot be used: {reason}")]
     #[non_exhaustive]
     Dataset { reason: String },
+    /// A formula, a condition or an option is wrong, or names a column that the table lacks.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Formula { message: String },
+    /// A table or a saved model cannot be read, or its values cannot be used.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Table { message: String },
 }
 
 /// Something to know before trusting a result.

@@ -28,6 +28,8 @@
 //!
 //! X may be [sparse](Matrix::csr) anywhere, and [`Engine::multiply`] has the sparse products.
 //!
+//! The feature `tables` adds formulas, files and data frames: see `Engine::fit_table`.
+//!
 //! [`wgpu`] is re-exported, since its types are part of this API. The features `ndarray`, `nalgebra` and `faer` are for
 //! versions 0.17, 0.35 and 0.24 of those crates.
 
@@ -58,6 +60,9 @@ mod model;
 
 mod engine;
 
+#[cfg(feature = "tables")]
+mod regression;
+
 #[cfg(test)]
 #[path = "../tests/library/mod.rs"]
 mod tests;
@@ -76,6 +81,10 @@ pub use inference::{FTest, Fit, Inverse, Summary, Term};
 pub use model::{Model, Prediction};
 pub use number::Number;
 pub use options::{Covariance, Options, Precision};
+#[cfg(feature = "tables")]
+pub use regression::{
+    GroupFit, Progress, Reading, Regression, SavedModel, Table, TableFit, TableFits, TablePrediction, TableResiduals,
+};
 pub use wgpu;
 
 #[cfg(doctest)]

@@ -105,6 +105,19 @@ pub struct Options {
     pub(crate) chunk_rows: usize,
     pub(crate) profile: bool,
     pub(crate) interrupt: Option<Arc<AtomicBool>>,
+    #[cfg(feature = "tables")]
+    pub(crate) watcher: Watcher,
+}
+
+#[cfg(feature = "tables")]
+#[derive(Clone, Default)]
+pub(crate) struct Watcher(pub Option<olsgpu_tables::Watcher>);
+
+#[cfg(feature = "tables")]
+impl std::fmt::Debug for Watcher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.is_some().fmt(f)
+    }
 }
 
 impl Default for Options {
@@ -120,6 +133,8 @@ impl Default for Options {
             chunk_rows: usize::MAX,
             profile: false,
             interrupt: None,
+            #[cfg(feature = "tables")]
+            watcher: Watcher::default(),
         }
     }
 }
@@ -194,6 +209,14 @@ impl Options {
     #[must_use]
     pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
         self.interrupt = Some(flag);
+        self
+    }
+
+    /// A function that hears how far the reading of a table has come. It may be called on any thread.
+    #[cfg(feature = "tables")]
+    #[must_use]
+    pub fn progress(mut self, watcher: impl Fn(olsgpu_tables::Progress) + Send + Sync + 'static) -> Self {
+        self.watcher = Watcher(Some(Arc::new(watcher)));
         self
     }
 

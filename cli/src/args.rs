@@ -1,13 +1,12 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use olsgpu::{Covariance, Device, Engine, Precision};
+use olsgpu::{Covariance, Device, Engine, Precision, Reading};
 
 use crate::error::{Error, Result};
-use crate::table::Format;
 
 /// Ordinary least squares on any GPU.
 #[derive(Parser)]
@@ -22,7 +21,7 @@ pub enum Command {
     /// Fit a linear model to a file
     Fit(Box<FitArgs>),
     /// Predict from a saved model, as CSV with one row for each row of the data
-    Predict(PredictArgs),
+    Predict(Box<PredictArgs>),
     /// List the adapters, their limits, and the arithmetic that each passes
     Devices,
     /// List the embedded kernel variants, or print one's WGSL
@@ -38,7 +37,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct FitArgs {
-    /// CSV or TSV (also .gz), Parquet or a folder of it, or - for standard input
+    /// CSV or TSV (also .gz), Parquet or a folder of it, Feather, Stata, Excel, or - for standard input
     #[arg(required_unless_present = "x")]
     pub data: Option<PathBuf>,
     /// Such as "y ~ a + log(b) + C(g)", "y ~ 0 + a" for no intercept, or "y1 + y2 ~ a"
@@ -65,9 +64,12 @@ pub struct FitArgs {
     /// Cluster the errors by one column or two; with --x, by files like --y
     #[arg(long, value_name = "COL[,COL]", value_delimiter = ',')]
     pub cluster: Vec<String>,
-    /// One fit for each value of this column; with --x, of a file like --y
-    #[arg(long, value_name = "COL", conflicts_with_all = ["save", "residuals", "plot"])]
-    pub by: Option<String>,
+    /// Use only the rows that meet this, such as 'year >= 2000 & state != "TX"'
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    pub filter: Option<String>,
+    /// One fit for each value of a column, or each combination of several; with --x, of files like --y
+    #[arg(long, value_name = "COL[,COL...]", conflicts_with_all = ["save", "residuals", "plot"])]
+    pub by: Vec<String>,
     /// Minimise RSS + LAMBDA·‖β‖², with the intercept unpenalised
     #[arg(long, value_name = "LAMBDA", default_value = "0", hide_default_value = true, value_parser = lambda, allow_negative_numbers = true)]
     pub ridge: f64,
@@ -99,8 +101,12 @@ pub struct FitArgs {
 
 impl FitArgs {
     /// The columns that options name, which with `--x` are files.
-    pub fn extras(&self) -> impl Iterator<Item = &String> {
-        self.weights.iter().chain(&self.cluster).chain(&self.by)
+    pub fn extras(&self) -> impl Iterator<Item = &str> {
+        let by = self
+            .by
+            .iter()
+            .flat_map(|names| if Path::new(names).exists() { vec![&**names] } else { names.split(',').collect() });
+        self.weights.iter().chain(&self.cluster).map(String::as_str).chain(by)
     }
 
     pub fn covariance(&self) -> Result<Covariance> {
@@ -132,6 +138,58 @@ pub struct PredictArgs {
     pub engine: EngineArgs,
     #[command(flatten)]
     pub format: Format,
+}
+
+/// What settles a text file that can be read in more than one way.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading CSV, TSV and workbooks")]
+pub struct Format {
+    /// What separates the fields, or "tab" [default: found among , ; tab | space]
+    #[arg(long, value_name = "CHAR")]
+    delimiter: Option<String>,
+    /// The decimal mark; the other may then group thousands [default: found from the numbers]
+    #[arg(long, value_name = ".|,")]
+    decimal: Option<String>,
+    /// Lines above the header [default: found from the columns' names]
+    #[arg(long, value_name = "LINES")]
+    skip: Option<usize>,
+    /// The first line is data, and the columns are V1, V2, ...
+    #[arg(long)]
+    no_header: bool,
+    /// Rows to leave out at the end, such as totals
+    #[arg(long, value_name = "ROWS", default_value_t = 0)]
+    footer: usize,
+    /// A row near the end that starts with Total or the like is data
+    #[arg(long)]
+    keep_totals: bool,
+    /// A further spelling of a missing value; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    na: Vec<String>,
+    /// Only empty cells and those given with --na are missing: NA is a level like any other
+    #[arg(long)]
+    no_default_na: bool,
+    /// Such as %d/%m/%Y [default: found from the dates]
+    #[arg(long, value_name = "FORMAT")]
+    date_format: Option<String>,
+    /// Such as shift_jis [default: UTF-8, UTF-16 or Windows-1252]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// A workbook's sheet [default: the first that has the columns]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+}
+
+impl Format {
+    pub fn reading(&self) -> Reading {
+        let mut all = Reading::default();
+        (all.delimiter, all.decimal, all.encoding) =
+            (self.delimiter.clone(), self.decimal.clone(), self.encoding.clone());
+        (all.skip, all.no_header, all.footer, all.keep_totals) =
+            (self.skip, self.no_header, self.footer, self.keep_totals);
+        (all.na, all.no_default_na) = (self.na.clone(), self.no_default_na);
+        (all.date_format, all.sheet) = (self.date_format.clone(), self.sheet.clone());
+        all
+    }
 }
 
 #[derive(clap::Args)]

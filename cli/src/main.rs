@@ -1,13 +1,10 @@
 //! The `olsgpu` command.
 
 mod args;
-mod design;
 mod error;
 mod fit;
-mod formula;
 mod output;
 mod predict;
-mod table;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

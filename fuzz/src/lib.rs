@@ -1,65 +1,45 @@
-//! The command's parsers, mounted where they expect to be, and a check for each kind of input. None may panic or hang.
+//! A check for each kind of input. None may panic or hang.
 
-#![allow(dead_code, unused_imports, reason = "only the parsers are used")]
+use olsgpu::{Covariance, Device, Engine, Matrix, Model, Options, Reading, Regression, Rows, SavedModel, Table};
+use olsgpu_tables::Context;
+use olsgpu_tables::table::{Dialect, Kind, Source, Wanted};
 
-#[path = "../../cli/src/error.rs"]
-mod error;
-#[path = "../../cli/src/formula/mod.rs"]
-mod formula;
-#[path = "../../cli/src/table/mod.rs"]
-mod table;
-mod output {
-    pub fn note(_: impl std::fmt::Display) {}
+fn written(bytes: &[u8]) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    file
 }
 
-use clap::Parser;
-use olsgpu::{Covariance, Device, Engine, Matrix, Model, Options, Rows};
-use table::{Kind, Wanted};
-
+/// As a formula and as a condition, on a column of each kind.
 pub fn formula(text: &str) {
-    match formula::Formula::parse(text, &["y", "a", "b", "c d"].map(String::from)) {
-        Ok(parsed) => {
-            assert!(parsed.terms.iter().flatten().all(|&variable| variable < parsed.variables.len()));
-            for variable in parsed.variables.iter().chain(&parsed.responses) {
-                if let formula::Form::Computed(program) = &variable.form {
-                    assert_eq!(program.evaluate(2, |_| &[0.5, -1.0]).len(), 2);
-                }
-            }
-        }
-        Err(error) => assert!(!error.to_string().is_empty()),
+    let file = written(b"y,a,b,c d\n1,2,u,2024-01-02\n3,,v,2024-01-03\n4,-1,u,2024-02-01\n2,5,v,2024-03-01\n");
+    let (engine, table) = (Engine::new(Device::Cpu).unwrap(), Table::open(&file, &Reading::default()).unwrap());
+    for regression in [Regression::new(text), Regression::new("y ~ a").filter(text)] {
+        let fits = engine.fit_table_many(&table, &regression, &Options::default());
+        assert!(fits.err().is_none_or(|error| !error.to_string().is_empty()));
     }
 }
 
-#[derive(Parser)]
-struct Flags {
-    #[command(flatten)]
-    format: table::Format,
-}
-
-/// CSV, gzip, npy and Matrix Market. Parquet's parser is not ours.
+/// CSV, gzip, npy, Matrix Market and Stata. The parsers of Parquet, Feather and workbooks are not ours.
 pub fn table(bytes: &[u8]) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes.strip_prefix(b"PAR1").map_or(bytes, |_| b"")).unwrap();
-    let read = || -> error::Result<()> {
-        let table = table::open(file.path(), &Flags::parse_from(["fuzz"]).format, &["y".to_owned()])?;
+    let others: [&[u8]; 5] = [b"PAR1", b"ARROW1", b"\xff\xff\xff\xff", b"PK", b"\xd0\xcf"];
+    let file = written(if others.iter().any(|magic| bytes.starts_with(magic)) { b"" } else { bytes });
+    let read = || -> olsgpu_tables::Result<()> {
+        let source = Source::of_path(file.path(), &Reading::default())?;
+        let table = source.open(&["y".to_owned()], &Dialect::default(), &Context::default())?;
         let want = |column: usize| {
             let kind = table.kind(column).ok()?;
             let as_labels = kind == Kind::Text || column % 3 == 2;
-            Some(Wanted {
-                column,
-                kind,
-                as_labels,
-                as_keys: column == 2,
-                as_sparse: !as_labels && table.is_sparse(column),
-            })
+            let (as_keys, as_sparse) = (column == 2, !as_labels && table.is_sparse(column));
+            Some(Wanted { as_keys, as_sparse, may_be_codes: true, ..Wanted::new(column, kind, as_labels) })
         };
         let wanted: Vec<Wanted> = (0..table.columns().len().min(8)).filter_map(want).collect();
-        table.notes(&wanted);
         for task in table.tasks(&wanted)?.take(2) {
             let batch = task?()?;
             assert_eq!(batch.columns.len(), wanted.len());
             batch.rows().checked_sub(1).map(|last| batch.place(last));
         }
+        table.notes(&wanted);
         Ok(())
     };
     assert!(read().err().is_none_or(|error| !error.to_string().is_empty()));
@@ -68,6 +48,15 @@ pub fn table(bytes: &[u8]) {
 /// A model, or moments or scores without their checksum, which is added here so that the rest is reached.
 pub fn stored(bytes: &[u8]) {
     let (engine, options) = (Engine::new(Device::Cpu).unwrap(), Options::default());
+    if let Some(saved) = str::from_utf8(bytes).ok().and_then(|json| SavedModel::from_json(json).ok()) {
+        let file = written(b"x,g\n1,a\n2,b\n");
+        drop((saved.coefficients(), saved.covariance_matrix()));
+        drop(
+            engine
+                .predict_table(&saved, &Table::open(&file, &Reading::default()).unwrap(), 0.9, &options)
+                .map(Iterator::count),
+        );
+    }
     if let Ok(model) = serde_json::from_slice::<Model>(bytes) {
         let row = vec![1.5; model.names().len()];
         drop(

@@ -11,21 +11,26 @@ from ._fit import fit, fit_groups, fit_responses
 from ._groups import GroupResults
 from ._moments import Moments
 from ._native import VERSION as __version__
-from ._result import Result
+from ._predictor import Predictor
+from ._result import Result, load
 from ._stages import Gram, Inverse, Projection, gram, multiply
+from ._tables import Data, File
 
 if TYPE_CHECKING:
     from . import dask as dask
     from ._estimator import LinearRegression as LinearRegression
 
 __all__ = [
+    "Data",
     "DataError",
     "DeviceError",
+    "File",
     "FitWarning",
     "Gram",
     "GroupResults",
     "Inverse",
     "Moments",
+    "Predictor",
     "Projection",
     "Result",
     "__version__",
@@ -33,6 +38,7 @@ __all__ = [
     "fit_groups",
     "fit_responses",
     "gram",
+    "load",
     "multiply",
 ]
 

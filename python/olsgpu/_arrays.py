@@ -2,6 +2,8 @@
 
 import sys
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -45,9 +47,18 @@ def _check_numbers(what: str, kinds: list[tuple[Any, Any, bool]]) -> None:
             raise TypeError(f"column {name!r} of {what} holds {kind}, not numbers: make dummies of it or leave it out")
 
 
+def _holds_numbers(series: Any) -> bool:
+    if series.dtype.kind != "O" or series.dtype.name == "category":
+        return series.dtype.kind in "biuf"
+    return all(isinstance(value, Real | Decimal | np.bool_) for value in series.dropna())
+
+
 def _from_pandas(data: Any, what: str) -> Any:
-    kinds = list(data.dtypes.items()) if data.ndim == 2 else [(data.name, data.dtype)]
-    _check_numbers(what, [(name, kind, kind.kind in "biuf") for name, kind in kinds])
+    columns = list(data.items()) if data.ndim == 2 else [(data.name, data)]
+    kinds = [(name, values.dtype) for name, values in columns]
+    _check_numbers(what, [(name, values.dtype, _holds_numbers(values)) for name, values in columns])
+    if any(kind.kind == "O" for _, kind in kinds):
+        return np.where(data.isna(), np.nan, data.to_numpy(object)).astype(np.float64)
     if len({kind for _, kind in kinds}) == 1 and isinstance(kinds[0][1], np.dtype):
         return data.to_numpy()
     return data.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -81,7 +92,8 @@ def numbers(data: Any, what: str) -> Any:
     elif is_from("polars", data, "DataFrame", "Series"):
         data = _from_polars(data, what)
     elif np.ma.isMaskedArray(data):
-        data = _floats(data, what).filled(np.nan)
+        data = _floats(data.filled(np.nan) if data.dtype == object else data, what)
+        data = np.ma.filled(data, np.nan)
     array = _floats(np.asarray(data), what)
     if array.ndim not in (1, 2):
         raise ValueError(f"{what} has {array.ndim} dimensions, but must have one or two")

@@ -3,13 +3,25 @@
 import os
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 Device = Literal["auto", "cpu", "gpu"] | int | None
 Precision = Literal["auto", "single", "double", "extended"]
 Missing = Literal["raise", "drop"]
+
+
+class _ByInput(str):
+    """The default of `missing`: "raise" for arrays, and "drop" for a formula."""
+
+
+BY_INPUT = cast(Missing, _ByInput("raise"))
+
+
+def check_missing(missing: Missing) -> None:
+    if missing not in ("raise", "drop"):
+        raise ValueError(f'missing is {missing!r}, but must be "raise" or "drop"')
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,7 @@ class Choices:
     ridge: float = 0.0
     names: list[str] | None = None
     device: Device = None
+    progress: bool | None = None
 
     def __post_init__(self) -> None:
         kinds: dict[str, Any] = {"intercept": bool | np.bool_, "lags": Integral | None, "ridge": Real, "precision": str}

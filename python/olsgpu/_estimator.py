@@ -53,7 +53,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         choices = Choices(bool(self.fit_intercept), self.precision, ridge=self.ridge, device=self.device)
         if hasattr(self, "feature_names_in_"):
             choices = replace(choices, names=list(self.feature_names_in_))
-        results = [Result(figures, choices, pandas=False) for figures in _native.fit(choices, data)]
+        results = [Result(figures, choices, pandas=False) for figures, _ in _native.fit(choices, data)]
         warn(warning for result in results for warning in result.warnings)
         params: Any = np.array([result.params for result in results], X.dtype)
         intercepts: Any = params[:, 0] if self.fit_intercept else np.zeros(len(params), X.dtype)

@@ -2,38 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from . import _native
 from ._arrays import labelled
-from ._choices import Choices
 from ._result import Result
 
 
 class GroupResults(Mapping[Any, Result]):
     """The `Result` of each group that could be fitted, by its label. `errors` has the reason for each other group.
 
-    The tables have a row for every group in `labels`, which are in the order in which they first occur. The row of a
-    group that was not fitted is NaN.
+    The tables have a row for every group in `labels`. Those are sorted after a formula, and otherwise in the order in which
+    they first occur. The row of a group that was not fitted is NaN.
     """
 
     def __init__(
         self,
         found: _native.Overview,
-        dropped: dict[Any, int],
+        labels: list[Any],
         names: list[str],
-        choices: Choices,
+        result: Callable[[int], Result],
         *,
         pandas: bool,
-        response: str | None,
     ) -> None:
-        self._choices, self._pandas, self._response = choices, pandas, response
-        self._fits: _native.GroupFits | dict[int, _native.Figures] = found["fits"]
-        labels, terms = list(dropped), len(names)
-        self.labels, self.names, self._dropped = labels, names, dropped
+        self.labels, self.names, self._result, terms = labels, names, result, len(names)
         table = np.frombuffer(found["table"]).reshape(-1, 2 * terms + 3)
         self.errors: dict[Any, str] = {labels[group]: error for group, error in found["errors"]}
         self.errors |= dict.fromkeys(labels[len(table) :], "every row of it was dropped")
@@ -50,16 +45,10 @@ class GroupResults(Mapping[Any, Result]):
         self.sigma: Any = labelled(table[:, -2], index)
         self.digits: Any = labelled(table[:, -1], index)
 
-    def _figures(self, group: int) -> _native.Figures:
-        return self._fits[group] if isinstance(self._fits, dict) else self._fits.figures(group)
-
     def __getitem__(self, label: Any) -> Result:
         if label in self.errors:
             raise KeyError(f"group {label!r} was not fitted: {self.errors[label]}")
-        figures = self._figures(self._positions[label])
-        return Result(
-            figures, self._choices, pandas=self._pandas, response=self._response, dropped=self._dropped[label]
-        )
+        return self._result(self._positions[label])
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._positions)
@@ -68,7 +57,17 @@ class GroupResults(Mapping[Any, Result]):
         return len(self._positions)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_fits": {group: self._figures(group) for group in self._positions.values()}}
+        return self.__dict__ | {"_result": {group: self._result(group) for group in self._positions.values()}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_fits" in state:
+            # The first release kept each group's figures.
+            labels, shared = state["labels"], {"pandas": state["_pandas"], "response": state["_response"]}
+            state["_result"] = {
+                group: Result(figures, state["_choices"], dropped=state["_dropped"][labels[group]], **shared)
+                for group, figures in state.pop("_fits").items()
+            }
+        self.__dict__ = state | {"_result": state["_result"].__getitem__}
 
     def __repr__(self) -> str:
         return f"<olsgpu.GroupResults: {len(self)} fitted, {len(self.errors)} not>"

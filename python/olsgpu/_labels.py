@@ -1,6 +1,7 @@
 """Labels of clusters and groups, as 64-bit keys that are the same in every process and partition."""
 
 import operator
+from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
 
@@ -19,18 +20,20 @@ def column(labels: Any, what: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     if values.ndim != 1:
         raise ValueError(f"{what} must have one label for each row, but has the shape {values.shape}")
     # A missing value makes floats of integers, which would merge large ones.
-    if is_series(labels) and (str(labels.dtype) == "Date" or (values.dtype.kind == "f" and np.isnan(values).any())):
-        values = np.array(labels.to_list(), object)
+    listed = next((getattr(labels, way) for way in ("to_pylist", "to_list", "tolist") if hasattr(labels, way)), None)
+    has_changed = values.dtype.kind == "f" and not isinstance(labels, np.ndarray) and np.isnan(values).any()
+    if listed and (has_changed or (is_series(labels) and str(labels.dtype) == "Date")):
+        values = np.array(labels.astype(object) if is_from("pandas", labels, "Categorical") else listed(), object)
     if is_pandas(labels):
         return values, labels.isna().to_numpy()
-    if values.dtype == object:
-        return values, np.array([_is_missing(label) for label in values], bool)
-    return values, np.not_equal(values, values) | np.ma.getmaskarray(labels if np.ma.isMaskedArray(labels) else values)
+    absent = np.array(list(map(is_missing, values)), bool) if values.dtype == object else np.not_equal(values, values)
+    return values, absent | np.ma.getmaskarray(labels) if np.ma.isMaskedArray(labels) else absent
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     """NaN and NaT differ from themselves."""
-    return label is None or is_from("pandas.api.typing", label, "NAType") or bool(operator.ne(label, label))
+    is_marked = label is None or label is np.ma.masked or is_from("pandas.api.typing", label, "NAType")
+    return is_marked or operator.ne(label, label) is True or operator.ne(label, label) is np.True_
 
 
 def dimensions(cluster: Any) -> list[Any]:
@@ -41,14 +44,18 @@ def dimensions(cluster: Any) -> list[Any]:
         return [cluster[name] for name in cluster.columns]
     if isinstance(cluster, list | tuple) and 0 < len(cluster) <= 2 and np.ndim(cluster[0]) > 0:
         return [labels for part in cluster for labels in dimensions(part)]
-    return list(np.asarray(cluster).T) if np.ndim(cluster) == 2 else [cluster]
+    if hasattr(cluster, "column_names"):
+        return list(cluster.columns)
+    if np.ndim(cluster) != 2:
+        return [cluster]
+    return list((cluster if np.ma.isMaskedArray(cluster) else np.asarray(cluster, object if isinstance(cluster, list | tuple) else None)).T)
 
 
 def _key(label: Any) -> int:
-    is_number = isinstance(label, int | float | np.integer | np.floating | np.bool_)
+    is_number = isinstance(label, int | float | Decimal | np.integer | np.floating | np.bool_)
     if is_number and label % 1 == 0 and -(2**63) <= int(label) < 2**64:
         return int(label) % 2**64
-    text = f"{isinstance(label, str)}{float(label) if isinstance(label, np.floating) else label}"
+    text = f"{isinstance(label, str)}{float(label) if isinstance(label, np.floating) else label.normalize() if isinstance(label, Decimal) else label}"
     return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), "little")
 
 

@@ -3,57 +3,75 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Hashable
-from typing import Any, Literal
+import os
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._arrays import Floats, array, is_frame, is_pandas, labelled
+from ._arrays import Floats, labelled
 from ._choices import Choices
-from ._errors import DataError, warn
+from ._predictor import Predictor
 
 
 class Text(str):
-    """A table that shows as itself at a prompt."""
+    """A table that shows as itself at a prompt, and as HTML in a notebook."""
+
+    html: str | None = None
 
     def __repr__(self) -> str:
         return str(self)
+
+    def _repr_html_(self) -> str | None:
+        return self.html
+
+
+@dataclass(frozen=True)
+class ByRow:
+    """How to get a fit's values for each row of its data."""
+
+    # The fitted values, the residuals and, if asked, the leverage.
+    compute: Callable[[bool], Sequence[Any]]
+    index: Any
+    owner: Any = None
 
 
 def _number(value: float | None) -> float:
     return float("nan") if value is None else value
 
 
-class Result:
-    """A fitted model. It holds neither the data nor a device, and can be pickled.
+class Result(Predictor):
+    """A fitted model. It refers to its data, for the values by row. A pickle has only those that were asked for before.
 
-    Values by term are pandas objects if X was one, and otherwise arrays in the order of `names`. What is undefined is
-    NaN. A column that was left out as collinear has a coefficient of zero and no standard error.
+    Values by term are pandas objects if the data was one, and otherwise arrays in the order of `names`. What is undefined
+    is NaN. A column that was left out as collinear has a coefficient of zero and no standard error.
     """
 
+    _rows: ByRow | None = None
+    _by_row: Sequence[Any] = ()
+
     def __init__(
-        self, figures: _native.Figures, choices: Choices, *, pandas: bool, response: Hashable = None, dropped: int = 0
+        self,
+        figures: _native.Figures,
+        choices: Choices,
+        *,
+        pandas: bool,
+        response: Hashable = None,
+        dropped: int = 0,
+        saved: _native.Saved | None = None,
+        rows: ByRow | None = None,
     ) -> None:
+        super().__init__(figures, choices, pandas=pandas, saved=saved)
         summary: dict[str, Any] = json.loads(figures["summary"])
         summary["n_dropped"] += dropped
         summary["response"] = summary["response"] if response is None else str(response)
-        self._summary, self._model, self._choices = summary, figures["model"], choices
-        estimates = np.frombuffer(figures["coefficients"])
-        self._columns = self._model.names()
-        first = len(estimates) - len(self._columns)
-        self._kept = np.ones(len(estimates), bool)
-        self._kept[[first + column for column in figures["aliased"]]] = False
-        self._covariance = np.frombuffer(figures["covariance"]).reshape(len(estimates), -1)
-        self._covariance[~self._kept] = self._covariance[:, ~self._kept] = np.nan
-
-        self.names: list[str] = ["Intercept"] * first + self._columns
-        self._index = self.names if pandas else None
-        self.params: Any = labelled(estimates, self._index)
-        self.bse: Any = labelled(self._of_terms("std_error"), self._index)
+        self._summary, self._rows = summary, rows
+        self.bse = labelled(self._of_terms("std_error"), self._index)
         self.tvalues: Any = labelled(self._of_terms("t_value"), self._index)
         self.pvalues: Any = labelled(self._of_terms("p_value"), self._index)
-        self.aliased: list[str] = summary["aliased"]
         self.nobs: int = summary["n_obs"]
         self.df_model: int = summary["df_model"]
         self.df_resid: int = summary["df_resid"]
@@ -75,15 +93,46 @@ class Result:
         """A cautious count of the worst standard error's correct digits. It is NaN in a pickle that has none."""
         return _number(self._summary.get("std_error_digits"))
 
+    @property
+    def missing(self) -> dict[str, int]:
+        """After a formula, by column: the dropped rows that lack it."""
+        return dict(self._summary.get("missing", {}))
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed about the data."""
+        return list(self._summary["notes"])
+
+    def _of_rows(self, which: int) -> Any:
+        if which >= len(self._by_row):
+            if self._rows is None:
+                raise AttributeError("this result does not have its data, so it has no values by row: use predict")
+            found = [np.frombuffer(values) for values in self._rows.compute(which == 2)[: max(which + 1, 2)]]
+            used, index = ~np.isnan(found[0]), self._rows.index
+            if index is not None and not used.all():
+                found, index = [values[used] for values in found], index[used]
+            self._by_row = [labelled(values, index) for values in found]
+        return self._by_row[which]
+
+    @property
+    def fittedvalues(self) -> Any:
+        """Computed when first asked for. A pandas series has the rows that were used, and an array has NaN for the others."""
+        return self._of_rows(0)
+
+    @property
+    def resid(self) -> Any:
+        """The response less the fitted values, in the same form."""
+        return self._of_rows(1)
+
+    @property
+    def leverage(self) -> Any:
+        """The diagonal of the hat matrix, in the same form."""
+        return self._of_rows(2)
+
     def _of_terms(self, field: str) -> Floats:
         values = np.full(len(self._kept), np.nan)
         values[self._kept] = [_number(term[field]) for term in self._summary["terms"]]
         return values
-
-    def _critical(self, alpha: float) -> float:
-        if not 0 < alpha < 1:
-            raise ValueError(f"alpha is {alpha}, but must be between 0 and 1, as 0.05 is")
-        return self._model.critical_value(1 - alpha)
 
     def _intervals(self, alpha: float) -> Floats:
         estimates, reach = self._of_terms("estimate"), self._critical(alpha) * self._of_terms("std_error")
@@ -93,40 +142,30 @@ class Result:
         """Each term's confidence interval, as a row of its two ends."""
         return labelled(self._intervals(alpha), self._index)
 
-    def cov_params(self) -> Any:
-        """The covariance matrix of `params`."""
-        return labelled(self._covariance.copy(), self._index, self._index)
-
     def summary(self, alpha: float = 0.05) -> str:
         """The regression table."""
         ends = [[end if np.isfinite(end) else None for end in row] for row in self._intervals(alpha)[self._kept]]
         pairs = zip(self._summary["terms"], ends, strict=True)
         terms = [term | {"ci_low": low, "ci_high": high} for term, (low, high) in pairs]
-        return Text(_native.table(json.dumps(self._summary | {"terms": terms, "level": 1 - alpha})))
+        text, html = _native.table(json.dumps(self._summary | {"terms": terms, "level": 1 - alpha}))
+        table = Text(text)
+        table.html = html
+        return table
 
-    def predict(
-        self, X: Any, *, interval: Literal["confidence", "prediction"] | None = None, alpha: float = 0.05
-    ) -> Any:
-        """The fitted mean for each row of X, which has no column of ones. A frame's columns are matched by name.
+    def _repr_html_(self) -> str:
+        return _native.table(json.dumps(self._summary))[1]
 
-        With `interval`, each row also has the ends of the interval for that mean, or for a new row of weight 1.
-        """
-        if interval not in (None, "confidence", "prediction"):
-            raise ValueError(f'interval is {interval!r}, but must be "confidence" or "prediction"')
-        index = X.index if is_pandas(X) else None
-        if is_frame(X) and self._choices.names is not None and list(map(str, X.columns)) != self._columns:
-            given = {str(name): name for name in X.columns}
-            if absent := [name for name in self._columns if name not in given]:
-                raise DataError(f"X lacks the columns {', '.join(absent)}")
-            X = X[[given[name] for name in self._columns]]
-        fitted, std_errors, warnings = self._model.predict(self._choices, array(X, "X"))
-        warn(warnings)
-        mean = np.frombuffer(fitted)
-        if interval is None:
-            return labelled(mean, index)
-        noise = self.sigma if interval == "prediction" else 0.0
-        reach = self._critical(alpha) * np.hypot(np.frombuffer(std_errors), noise)
-        return labelled(np.column_stack([mean, mean - reach, mean + reach]), index, ["mean", "low", "high"])
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_rows": None}
 
     def __repr__(self) -> str:
         return f"<olsgpu.Result: {len(self.names)} terms, {self.nobs} rows, {self.digits} digits>"
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The `Result` in a file from `Result.save` or `olsgpu fit --save`. Its values by term are pandas objects if pandas
+    is installed. A file from the first release gives a `Predictor`."""
+    saved = _native.Saved.open(os.path.expanduser(path))
+    figures = saved.figures()
+    kind = Predictor if json.loads(figures["summary"]) is None else Result
+    return kind(figures, Choices(), pandas=find_spec("pandas") is not None, saved=saved)

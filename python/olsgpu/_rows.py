@@ -1,6 +1,6 @@
 """X, y, weights and labels, checked against one another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from . import _labels
 from ._arrays import Array, flat, is_pandas, is_sparse, numbers
-from ._choices import Missing
+from ._choices import Missing, check_missing
 from ._errors import DataError
 
 
@@ -21,6 +21,9 @@ class Rows:
     dropped: int = 0
     # The labels of the rows that are used, and of the dropped rows that have one.
     by: tuple[NDArray[Any], NDArray[Any]] | None = None
+    # X, y and the weights as matrices, and which rows they have, if not all.
+    matrices: dict[str, Any] = field(default_factory=dict)
+    used: NDArray[np.bool_] | None = None
 
 
 def _has_nan(matrix: Any) -> NDArray[np.bool_]:
@@ -31,8 +34,7 @@ def _has_nan(matrix: Any) -> NDArray[np.bool_]:
 
 
 def rows(x: Any, y: Any, weights: Any, cluster: Any, missing: Missing, by: Any = None) -> Rows:
-    if missing not in ("raise", "drop"):
-        raise ValueError(f'missing is {missing!r}, but must be "raise" or "drop"')
+    check_missing(missing)
     given = {"X": x, "y": y} | ({} if weights is None else {"weights": weights})
     marks = {f"cluster {number}": labels for number, labels in enumerate(_labels.dimensions(cluster), 1)}
     marks |= {} if by is None else {"by": by}
@@ -64,4 +66,5 @@ def rows(x: Any, y: Any, weights: Any, cluster: Any, missing: Missing, by: Any =
     if by is not None:
         values, absent = labels["by"]
         groups = values[used], (values[:0] if isinstance(used, slice) else values[~used & ~absent])
-    return Rows(arrays["X"], arrays["y"], arrays.get("weights"), clusters, count - arrays["X"].shape[0], groups)
+    dropped, kept = count - arrays["X"].shape[0], None if isinstance(used, slice) else used
+    return Rows(arrays["X"], arrays["y"], arrays.get("weights"), clusters, dropped, groups, matrices, kept)

@@ -94,6 +94,7 @@ impl Observations {
 }
 
 /// Values that reach Python as a `bytearray`.
+#[derive(Default)]
 pub struct Packed<T>(pub Vec<T>);
 
 impl<'py, T: bytemuck::Pod> IntoPyObject<'py> for Packed<T> {

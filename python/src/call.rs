@@ -2,10 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
 
-use olsgpu::{Covariance, Device, Engine, Error, Options, Precision};
+use olsgpu::{Covariance, Device, Engine, Error, Options, Precision, Progress};
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
@@ -26,8 +26,8 @@ impl From<Error> for Failure {
     }
 }
 
-fn exception(failure: Failure) -> PyErr {
-    let Failure::Library(error) = failure else {
+pub fn exception(failure: impl Into<Failure>) -> PyErr {
+    let Failure::Library(error) = failure.into() else {
         return DeviceError::new_err(
             "this process was forked from one that may have opened a GPU, whose driver cannot be used across a fork: \
              start workers with the \"spawn\" method, or use device=\"cpu\"",
@@ -41,30 +41,84 @@ fn exception(failure: Failure) -> PyErr {
     }
 }
 
-/// Set by Ctrl-C, for the library to see.
-pub type Flag = Arc<AtomicBool>;
+/// How often a waiting thread looks for a signal.
+const TICK: Duration = Duration::from_millis(20);
 
-/// Runs `work` on the pool, while this thread watches for signals.
-pub fn run<T: Send>(py: Python, flag: &Flag, work: impl FnOnce(&Process) -> Result<T, Failure> + Send) -> PyResult<T> {
-    let process = Process::current(py)?;
-    py.detach(|| {
-        let (sender, receiver) = mpsc::channel();
-        process.pool.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(catch_unwind(AssertUnwindSafe(|| work(process))))));
-            loop {
-                if let Ok(result) = receiver.recv_timeout(Duration::from_millis(20)) {
-                    return result.unwrap_or_else(|panic| resume_unwind(panic)).map_err(exception);
-                }
-                if let Err(signal) = Python::attach(|py| py.check_signals()) {
-                    // The work borrows the caller's arrays, so it must end first.
-                    flag.store(true, Ordering::Relaxed);
-                    drop(receiver.recv());
-                    flag.store(false, Ordering::Relaxed);
-                    return Err(signal);
-                }
-            }
+fn held<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A pass over a table: its stage, the rows that it has read, and about how many there are.
+type Pass = (&'static str, u64, Option<u64>);
+
+/// What a call shares with its work.
+#[derive(Clone, Default)]
+pub struct Link {
+    /// Set by Ctrl-C, until the work has seen it and ended.
+    flag: Arc<AtomicBool>,
+    pass: Arc<Mutex<Option<Pass>>>,
+    /// Whether to show that, or None to decide by where standard error goes.
+    shows: Option<bool>,
+}
+
+impl Link {
+    pub fn options(&self) -> Options {
+        let pass = self.pass.clone();
+        Options::default().interrupt(self.flag.clone()).progress(move |progress| {
+            let now = if let Progress::Rows { stage, done, about, .. } = progress {
+                Some((stage, done, about))
+            } else {
+                None
+            };
+            *held(&pass) = now;
         })
-    })
+    }
+
+    /// Runs `work` on the pool, while this thread watches for signals and shows the progress.
+    ///
+    /// After a signal it returns at once. The work owns all that it reads, and goes on alone until it next looks at the flag.
+    pub fn run<T: Send + 'static>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Process) -> Result<T, Failure> + Send + 'static,
+    ) -> PyResult<T> {
+        while self.flag.load(Ordering::Relaxed) {
+            py.detach(|| std::thread::sleep(TICK));
+            py.check_signals()?;
+        }
+        let (process, (sender, receiver), flag) = (Process::current(py)?, mpsc::channel(), self.flag.clone());
+        let (receiver, is_running) = (Mutex::new(receiver), Arc::new(Mutex::new(true)));
+        let running = is_running.clone();
+        process.pool.spawn(move || {
+            let result = catch_unwind(AssertUnwindSafe(|| work(process)));
+            let mut running = held(&running);
+            *running = false;
+            flag.store(false, Ordering::Relaxed);
+            drop((running, sender.send(result)));
+        });
+        let (start, mut meter) = (Instant::now(), None);
+        let outcome = loop {
+            if let Some(result) = py.detach(|| held(&receiver).recv_timeout(TICK).ok()) {
+                break result.unwrap_or_else(|panic| resume_unwind(panic)).map_err(exception);
+            }
+            if let Err(signal) = py.check_signals().and_then(|()| self.show(py, &mut meter, start.elapsed())) {
+                // Under the lock, so that work which has just ended does not leave it set.
+                let running = held(&is_running);
+                self.flag.store(*running, Ordering::Relaxed);
+                break Err(signal);
+            }
+        };
+        meter.map(|meter| meter.call_method0("close")).transpose()?;
+        outcome
+    }
+
+    fn show<'py>(&self, py: Python<'py>, meter: &mut Option<Bound<'py, PyAny>>, elapsed: Duration) -> PyResult<()> {
+        if meter.is_none() {
+            *meter = Some(py.import("olsgpu._progress")?.call_method1("Meter", (self.shows,))?);
+        }
+        let pass = *held(&self.pass);
+        meter.iter().try_for_each(|meter| meter.call_method1("update", (elapsed.as_secs_f64(), pass)).map(drop))
+    }
 }
 
 /// `olsgpu._choices.Choices`.
@@ -77,6 +131,7 @@ pub struct Choices {
     pub ridge: f64,
     names: Option<Vec<String>>,
     adapter: String,
+    progress: Option<bool>,
 }
 
 fn one_of<T: Copy, const N: usize>(
@@ -111,25 +166,29 @@ impl Choices {
         }
     }
 
-    pub fn run<T: Send>(
-        &self,
-        py: Python,
-        work: impl FnOnce(Engine, Options) -> olsgpu::Result<T> + Send,
-    ) -> PyResult<T> {
-        self.run_with(py, &Flag::default(), work)
+    pub fn link(&self) -> Link {
+        Link { shows: self.progress, ..Link::default() }
     }
 
-    /// For a result whose later stages keep these options, and so this flag.
-    pub fn run_with<T: Send>(
+    pub fn run<T: Send + 'static>(
         &self,
         py: Python,
-        flag: &Flag,
-        work: impl FnOnce(Engine, Options) -> olsgpu::Result<T> + Send,
+        work: impl FnOnce(Engine, Options) -> olsgpu::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        self.run_with(py, &self.link(), work)
+    }
+
+    /// For a result whose later stages keep these options, and so this link.
+    pub fn run_with<T: Send + 'static>(
+        &self,
+        py: Python,
+        link: &Link,
+        work: impl FnOnce(Engine, Options) -> olsgpu::Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let precisions = [Precision::Auto, Precision::Single, Precision::Double, Precision::Extended];
         let (precision, device) = (one_of("precision", &self.precision, precisions, Precision::name)?, self.device()?);
-        let options = Options::default().intercept(self.intercept).precision(precision).covariance(self.covariance()?);
-        let options = self.names.iter().fold(options, Options::names).ridge(self.ridge).interrupt(flag.clone());
-        run(py, flag, |process| Ok(work(process.engine(device)?, options)?))
+        let options = link.options().intercept(self.intercept).precision(precision).covariance(self.covariance()?);
+        let options = self.names.iter().fold(options, Options::names).ridge(self.ridge);
+        link.run(py, move |process| Ok(work(process.engine(device)?, options)?))
     }
 }

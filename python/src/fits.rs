@@ -1,31 +1,33 @@
 //! Fits, groups of them, and prediction.
 
+use std::sync::Arc;
+
 use olsgpu::{DeviceKind, Fit, Groups, Summary};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
 use crate::arrays::{Array, Flat, Observations, Packed, defined};
-use crate::call::{Choices, Flag, run};
+use crate::call::{Choices, Link};
 use crate::process::Local;
 
-fn unreadable(error: serde_json::Error) -> PyErr {
+pub fn unreadable(error: serde_json::Error) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
 /// What prediction needs. It holds no device, and pickles as its stored form.
 #[pyclass(frozen, module = "olsgpu._native")]
-pub struct Model(olsgpu::Model);
+pub struct Model(pub Arc<olsgpu::Model>);
 
 #[pymethods]
 impl Model {
     #[new]
     fn new(json: &str) -> PyResult<Self> {
-        serde_json::from_str(json).map(Self).map_err(unreadable)
+        serde_json::from_str(json).map(|model| Self(Arc::new(model))).map_err(unreadable)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (String,))> {
-        Ok((py.get_type::<Self>(), (serde_json::to_string(&self.0).map_err(unreadable)?,)))
+        Ok((py.get_type::<Self>(), (serde_json::to_string(&*self.0).map_err(unreadable)?,)))
     }
 
     fn names(&self) -> Vec<String> {
@@ -36,13 +38,29 @@ impl Model {
         Ok(self.0.critical_value(level).map_err(|error| PyValueError::new_err(error.to_string()))?.unwrap_or(f64::NAN))
     }
 
-    /// The fitted values, their standard errors, and the warnings.
-    fn predict(&self, py: Python, choices: Choices, x: Array) -> PyResult<(Packed<f64>, Packed<f64>, Vec<String>)> {
-        choices.run(py, |engine, options| {
-            let found = engine.predict(&self.0, &x.matrix()?, &options)?;
+    /// As `Saved::predict`.
+    fn predict(
+        &self,
+        py: Python,
+        choices: Choices,
+        x: Array,
+        interval: Option<bool>,
+        level: f64,
+    ) -> PyResult<(Vec<Packed<f64>>, Vec<String>)> {
+        let model = self.0.clone();
+        choices.run(py, move |engine, options| {
+            let found = engine.predict(&model, &x.matrix()?, &options)?;
+            let ends = interval.map(|is_new| {
+                if is_new { found.prediction_intervals(level, None) } else { found.confidence_intervals(level) }
+            });
+            let ends = ends.transpose()?.into_iter().flat_map(|ends| {
+                [
+                    defined(ends.iter().map(|ends| Some(ends.as_ref()?.0))),
+                    defined(ends.iter().map(|ends| Some(ends.as_ref()?.1))),
+                ]
+            });
             Ok((
-                Packed(found.fitted),
-                defined(found.std_errors),
+                [Packed(found.fitted)].into_iter().chain(ends).collect(),
                 found.warnings.iter().map(ToString::to_string).collect(),
             ))
         })
@@ -61,27 +79,70 @@ pub struct Figures {
 
 impl Figures {
     pub fn of(fit: &Fit) -> olsgpu::Result<Self> {
-        let terms = fit.coefficients().len();
-        Ok(Self {
-            summary: serde_json::to_string(&fit.summary(0.95)?).expect("every key is a string"),
-            model: Model(fit.model()?),
-            coefficients: Packed(fit.coefficients().to_vec()),
-            aliased: fit.aliased(),
-            covariance: Packed(fit.covariance_matrix()?.unwrap_or_else(|| vec![f64::NAN; terms * terms])),
+        Self::summed_up(fit, &fit.summary(0.95)?)
+    }
+
+    pub fn summed_up(fit: &Fit, summary: &Summary) -> olsgpu::Result<Self> {
+        Ok(Self::new(Some(summary), fit.model()?, fit.coefficients().to_vec(), fit.aliased(), fit.covariance_matrix()?))
+    }
+
+    pub fn new(
+        summary: Option<&Summary>,
+        model: olsgpu::Model,
+        coefficients: Vec<f64>,
+        aliased: Vec<usize>,
+        covariance: Option<Vec<f64>>,
+    ) -> Self {
+        Self {
+            summary: serde_json::to_string(&summary).expect("every key is a string"),
+            model: Model(model.into()),
+            covariance: Packed(covariance.unwrap_or_else(|| vec![f64::NAN; coefficients.len().pow(2)])),
+            coefficients: Packed(coefficients),
+            aliased,
+        }
+    }
+}
+
+/// A summary that is given as JSON, as text and as HTML.
+#[pyfunction]
+pub fn table(summary: &str) -> PyResult<(String, String)> {
+    let summary: Summary = serde_json::from_str(summary).map_err(unreadable)?;
+    Ok((summary.to_string(), summary.to_html()))
+}
+
+pub fn is_on_gpu(fit: &Fit) -> bool {
+    fit.device().kind == DeviceKind::Gpu
+}
+
+/// The fitted values, the residuals and, if it was asked for, the leverage.
+pub type ByRow = (Packed<f64>, Packed<f64>, Packed<f64>);
+
+/// A fit of arrays, for its values by row.
+#[pyclass(frozen, module = "olsgpu._native")]
+pub struct ArrayFit(Local<Fit>, Link);
+
+#[pymethods]
+impl ArrayFit {
+    fn by_row(&self, py: Python, rows: Observations, has_leverage: bool) -> PyResult<ByRow> {
+        self.0.run(py, &self.1, move |fit| {
+            let found = fit.own_rows(&rows.rows()?, has_leverage)?;
+            Ok((Packed(found.fitted), Packed(found.residuals), Packed(found.leverage)))
         })
     }
 }
 
-/// The text of a summary that is given as JSON.
-#[pyfunction]
-pub fn table(summary: &str) -> PyResult<String> {
-    Ok(serde_json::from_str::<Summary>(summary).map_err(unreadable)?.to_string())
-}
-
 /// One for each column of y.
 #[pyfunction]
-pub fn fit(py: Python, choices: Choices, rows: Observations) -> PyResult<Vec<Figures>> {
-    choices.run(py, |engine, options| engine.fit_responses(rows.rows()?, &options)?.iter().map(Figures::of).collect())
+pub fn fit(py: Python, choices: Choices, rows: Observations) -> PyResult<Vec<(Figures, ArrayFit)>> {
+    let link = choices.link();
+    let later = link.clone();
+    choices.run_with(py, &link, move |engine, options| {
+        let each = |fit: Fit| {
+            let on_gpu = is_on_gpu(&fit);
+            Ok((Figures::of(&fit)?, ArrayFit(Local::new(fit, on_gpu), later.clone())))
+        };
+        engine.fit_responses(rows.rows()?, &options)?.into_iter().map(each).collect()
+    })
 }
 
 #[pyclass(frozen, module = "olsgpu._native")]
@@ -91,21 +152,42 @@ pub struct GroupFits(Local<Vec<olsgpu::Result<Fit>>>);
 impl GroupFits {
     fn figures(&self, py: Python, group: usize) -> PyResult<Figures> {
         let figures = |fit: &olsgpu::Result<Fit>| Figures::of(fit.as_ref().map_err(Clone::clone)?);
-        run(py, &Flag::default(), |_| Ok(self.0.get()?.get(group).map(figures).transpose()?))?
+        self.0
+            .run(py, &Link::default(), move |fits| fits.get(group).map(figures).transpose())?
             .ok_or_else(|| PyIndexError::new_err(group))
     }
 }
 
-/// By group, in the order in which their labels first occur.
-#[derive(IntoPyObject)]
+/// By group.
+#[derive(Default, IntoPyObject)]
 pub struct Overview {
-    fits: GroupFits,
     /// Each row has the coefficients, their standard errors, and then the rank, σ and the digits.
     table: Packed<f64>,
     errors: Vec<(usize, String)>,
     warnings: Vec<(usize, String)>,
 }
 
+impl Overview {
+    /// Adds a group's fit of so many terms, with its warnings.
+    pub fn add(&mut self, terms: usize, fit: Result<(&Fit, Vec<String>), &olsgpu::Error>) {
+        let (width, table) = (2 * terms + 3, &mut self.table.0);
+        let group = table.len() / width;
+        match fit {
+            Ok((fit, warnings)) => {
+                let ends = [Some(fit.rank() as f64), fit.sigma(), Some(fit.digits())];
+                table.extend(fit.coefficients());
+                table.extend(defined(fit.std_errors().iter().copied().chain(ends)).0);
+                self.warnings.extend(warnings.into_iter().map(|warning| (group, warning)));
+            }
+            Err(error) => {
+                table.resize(table.len() + width, f64::NAN);
+                self.errors.push((group, error.to_string()));
+            }
+        }
+    }
+}
+
+/// In the order in which the labels first occur.
 #[pyfunction]
 pub fn fit_groups(
     py: Python,
@@ -113,24 +195,15 @@ pub fn fit_groups(
     rows: Observations,
     labels: Flat<u64>,
     terms: usize,
-) -> PyResult<Overview> {
-    choices.run(py, |engine, options| {
+) -> PyResult<(Overview, GroupFits)> {
+    choices.run(py, move |engine, options| {
         let fits = engine.fit_groups(&rows.rows()?, &Groups::from_labels(labels.slice()), &options)?;
-        let (mut table, mut errors, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-        for (group, fit) in fits.iter().enumerate() {
-            match fit {
-                Ok(fit) => {
-                    table.extend(fit.coefficients().iter().copied().map(Some).chain(fit.std_errors().iter().copied()));
-                    table.extend([Some(fit.rank() as f64), fit.sigma(), Some(fit.digits())]);
-                    warnings.extend(fit.warnings().iter().map(|warning| (group, warning.to_string())));
-                }
-                Err(error) => {
-                    table.resize(table.len() + 2 * terms + 3, None);
-                    errors.push((group, error.to_string()));
-                }
-            }
+        let mut overview = Overview::default();
+        for fit in &fits {
+            overview
+                .add(terms, fit.as_ref().map(|fit| (fit, fit.warnings().iter().map(ToString::to_string).collect())));
         }
-        let on_gpu = fits.iter().flatten().any(|fit| fit.device().kind == DeviceKind::Gpu);
-        Ok(Overview { fits: GroupFits(Local::new(fits, on_gpu)), table: defined(table), errors, warnings })
+        let on_gpu = fits.iter().flatten().any(is_on_gpu);
+        Ok((overview, GroupFits(Local::new(fits, on_gpu))))
     })
 }

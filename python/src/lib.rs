@@ -3,6 +3,8 @@
 mod arrays;
 mod call;
 mod fits;
+mod formulas;
+mod frames;
 mod moments;
 mod process;
 mod stages;
@@ -10,7 +12,11 @@ mod stages;
 #[pyo3::pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
-    use crate::fits::{GroupFits, Model, fit, fit_groups, table};
+    use crate::fits::{ArrayFit, GroupFits, Model, fit, fit_groups, table};
+    #[pymodule_export]
+    use crate::formulas::{Saved, TableFit, fit_table, survey};
+    #[pymodule_export]
+    use crate::frames::Table;
     #[pymodule_export]
     use crate::moments::{merge, push, robust, scores, solve};
     #[pymodule_export]

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use olsgpu::{Device, Engine};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::call::Failure;
+use crate::call::{Failure, Link, exception};
 
 pub struct Process {
     id: u32,
@@ -58,26 +58,39 @@ impl Process {
 
 /// A result that may hold a device, which only the process that made it may use or drop.
 pub struct Local<T> {
-    value: Option<T>,
+    value: Option<Arc<T>>,
     /// None if it holds no device.
     owner: Option<u32>,
 }
 
 impl<T> Local<T> {
     pub fn new(value: T, on_gpu: bool) -> Self {
-        Self { value: Some(value), owner: on_gpu.then(std::process::id) }
+        Self { value: Some(value.into()), owner: on_gpu.then(std::process::id) }
     }
 
-    pub fn get(&self) -> Result<&T, Failure> {
+    pub fn get(&self) -> Result<&Arc<T>, Failure> {
         self.value
             .as_ref()
             .filter(|_| self.owner.is_none_or(|owner| owner == std::process::id()))
             .ok_or(Failure::Forked)
     }
 
+    pub fn run<U: Send + 'static>(
+        &self,
+        py: Python,
+        link: &Link,
+        work: impl FnOnce(&T) -> olsgpu::Result<U> + Send + 'static,
+    ) -> PyResult<U>
+    where
+        T: Send + Sync + 'static,
+    {
+        let value = self.get().map_err(exception)?.clone();
+        link.run(py, move |_| Ok(work(&value)?))
+    }
+
     /// For a later stage, which is wherever this one is.
     pub fn beside<U>(&self, value: U) -> Local<U> {
-        Local { value: Some(value), owner: self.owner }
+        Local { value: Some(value.into()), owner: self.owner }
     }
 }
 

@@ -4,35 +4,35 @@ use olsgpu::{Number, Parts, Values};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Packed};
-use crate::call::{Choices, Flag, run};
+use crate::call::{Choices, Link};
 use crate::process::Local;
 
 #[pyclass(frozen, module = "olsgpu._native")]
-pub struct Gram(Local<olsgpu::Gram>, Flag);
+pub struct Gram(Local<olsgpu::Gram>, Link);
 
 #[pyclass(frozen, module = "olsgpu._native")]
-pub struct Inverse(Local<olsgpu::Inverse>, Flag);
+pub struct Inverse(Local<olsgpu::Inverse>, Link);
 
 #[pyclass(frozen, module = "olsgpu._native")]
-pub struct Projection(Local<olsgpu::Projection>, Flag);
+pub struct Projection(Local<olsgpu::Projection>, Link);
 
 #[pymethods]
 impl Gram {
     #[new]
     fn new(py: Python, choices: Choices, x: Array) -> PyResult<Self> {
-        let flag = Flag::default();
-        let gram = choices.run_with(py, &flag, |engine, options| engine.gram(&x.matrix()?, &options))?;
+        let link = choices.link();
+        let gram = choices.run_with(py, &link, move |engine, options| engine.gram(&x.matrix()?, &options))?;
         let on_gpu = !gram.kernels().is_empty();
-        Ok(Self(Local::new(gram, on_gpu), flag))
+        Ok(Self(Local::new(gram, on_gpu), link))
     }
 
     fn entries(&self, py: Python) -> PyResult<Packed<f64>> {
-        run(py, &self.1, |_| Ok(self.0.get()?.to_vec().map(Packed)?))
+        self.0.run(py, &self.1, |gram| gram.to_vec().map(Packed))
     }
 
     /// With its digits and its warnings.
     fn invert(&self, py: Python) -> PyResult<(Inverse, f64, Vec<String>)> {
-        let inverse = run(py, &self.1, |_| Ok(self.0.get()?.invert()?))?;
+        let inverse = self.0.run(py, &self.1, olsgpu::Gram::invert)?;
         let (digits, warnings) = (inverse.digits(), inverse.warnings().iter().map(ToString::to_string).collect());
         Ok((Inverse(self.0.beside(inverse), self.1.clone()), digits, warnings))
     }
@@ -41,15 +41,15 @@ impl Gram {
 #[pymethods]
 impl Inverse {
     fn entries(&self, py: Python) -> PyResult<Packed<f64>> {
-        run(py, &self.1, |_| Ok(self.0.get()?.to_vec().map(Packed)?))
+        self.0.run(py, &self.1, |inverse| inverse.to_vec().map(Packed))
     }
 
     fn leverage(&self, py: Python, x: Array) -> PyResult<Packed<f64>> {
-        run(py, &self.1, |_| Ok(Packed(self.0.get()?.leverage(&x.matrix()?)?.values)))
+        self.0.run(py, &self.1, move |inverse| Ok(Packed(inverse.leverage(&x.matrix()?)?.values)))
     }
 
     fn project(&self, py: Python, x: Array) -> PyResult<Projection> {
-        let projection = run(py, &self.1, |_| Ok(self.0.get()?.project(&x.matrix()?)?))?;
+        let projection = self.0.run(py, &self.1, move |inverse| inverse.project(&x.matrix()?))?;
         Ok(Projection(self.0.beside(projection), self.1.clone()))
     }
 }
@@ -57,11 +57,11 @@ impl Inverse {
 #[pymethods]
 impl Projection {
     fn entries(&self, py: Python) -> PyResult<Packed<f64>> {
-        run(py, &self.1, |_| Ok(self.0.get()?.to_vec().map(Packed)?))
+        self.0.run(py, &self.1, |projection| projection.to_vec().map(Packed))
     }
 
     fn apply(&self, py: Python, y: Array) -> PyResult<Packed<f64>> {
-        run(py, &self.1, |_| Ok(Packed(self.0.get()?.apply(&y.matrix()?)?.values)))
+        self.0.run(py, &self.1, move |projection| Ok(Packed(projection.apply(&y.matrix()?)?.values)))
     }
 }
 
@@ -82,7 +82,7 @@ fn bytes(values: &Values) -> Packed<u8> {
 
 #[pyfunction]
 pub fn multiply(py: Python, choices: Choices, a: Array, b: Array) -> PyResult<Product> {
-    choices.run(py, |engine, options| {
+    choices.run(py, move |engine, options| {
         let matrix = engine.multiply(&a.matrix()?, &b.matrix()?, &options)?.matrix;
         let on_host = |indices: &olsgpu::Indices| Packed(indices.to_vec().expect("its operands were in host memory"));
         let (values, by_rows, pattern) = match matrix.parts() {

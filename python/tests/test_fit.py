@@ -143,8 +143,16 @@ def test_bad_input_names_its_cause(table, X, y):
             call()
 
 
-def test_the_manuals_examples_run():
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     manual = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)  # noqa: S102
     assert names["result"].nobs == 1000
+
+
+def test_the_readmes_example_runs(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", Path("README.md").read_text(encoding="utf-8"), re.DOTALL)[1], names)  # noqa: S102
+    assert names["fit"].nobs == 58

@@ -129,6 +129,12 @@ impl Engine {
         &self.router
     }
 
+    /// Whether the two are clones.
+    #[cfg(feature = "tables")]
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.router, &other.router)
+    }
+
     /// Runs `work` on a worker thread.
     pub(crate) fn spawn<T: Send + 'static>(
         &self,

@@ -1,6 +1,7 @@
 //! What follows from a solution: covariances, tests and summaries.
 
 mod fit;
+mod html;
 mod hypotheses;
 mod inverse;
 mod record;

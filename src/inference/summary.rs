@@ -1,5 +1,6 @@
 //! A fit's figures as plain data.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::{Fit, robust};
@@ -48,6 +49,9 @@ pub struct Summary {
     pub n_obs: u64,
     /// Rows whose weight was zero. A caller that dropped others can add them.
     pub n_dropped: u64,
+    /// For a fit of a table, by column: the dropped rows that lack it.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub missing: BTreeMap<String, u64>,
     pub n_clusters: Vec<u64>,
     pub df_model: u64,
     pub df_resid: u64,
@@ -111,6 +115,7 @@ impl Fit {
             aliased: self.aliased().into_iter().map(|column| options.names.of(X + column)).collect(),
             n_obs: self.n_obs(),
             n_dropped: row_counts.zero_weights,
+            missing: BTreeMap::new(),
             n_clusters: self.n_clusters().to_vec(),
             df_model: self.df_model(),
             df_resid: self.df_resid(),

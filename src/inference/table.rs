@@ -30,7 +30,8 @@ fn printable(text: &str) -> String {
 }
 
 impl Summary {
-    fn write_terms(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// The heading, and then each term.
+    pub(super) fn cells(&self) -> Vec<[String; 7]> {
         let percent = |share: f64| format!("{}%", (1e10 * share).round() / 1e8);
         let (low, high) = (percent(0.5 - 0.5 * self.level), percent(0.5 + 0.5 * self.level));
         let mut rows = vec![[&self.response, "estimate", "std error", "t", "p", &low, &high].map(printable)];
@@ -47,6 +48,11 @@ impl Summary {
                 figure(term.ci_high, 5),
             ]
         }));
+        rows
+    }
+
+    fn write_terms(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rows = self.cells();
         let widths: [usize; 7] = std::array::from_fn(|column| {
             rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max).min(200)
         });
@@ -72,9 +78,16 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { n_obs, n_dropped, df_model, df_resid, df_inference, digits, precision, .. } = self;
         self.write_terms(f)?;
         writeln!(f)?;
+        self.write_figures(f)
+    }
+}
+
+impl Summary {
+    /// The lines under the terms.
+    pub(super) fn write_figures(&self, f: &mut impl fmt::Write) -> fmt::Result {
+        let Self { n_obs, n_dropped, df_model, df_resid, df_inference, digits, precision, .. } = self;
         if !self.aliased.is_empty() {
             writeln!(f, "Left out as collinear: {}", printable(&self.aliased.join(", ")))?;
         }
@@ -85,6 +98,12 @@ impl fmt::Display for Summary {
                 " ({n_dropped} more dropped for missing values{})",
                 if self.weighted { " or zero weights" } else { "" }
             )?;
+        }
+        if !self.missing.is_empty() {
+            let counts = self.missing.iter().map(|(name, count)| format!("{} in {count}", printable(name)));
+            let listed: Vec<String> =
+                counts.take(12).chain((self.missing.len() > 12).then(|| "and more".to_owned())).collect();
+            write!(f, "\nMissing: {}", listed.join(", "))?;
         }
         let mut df_resid = df_resid.to_string();
         if self.ridge > 0.0 {

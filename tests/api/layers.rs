@@ -32,7 +32,7 @@ fn imports_run_downward() {
     let root = fs::read_to_string(src.join("lib.rs")).unwrap();
     let declared = root.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';'));
     let layers: Vec<&str> = declared.filter(|&name| name != "tests").collect();
-    assert_eq!((layers.first(), layers.last()), (Some(&"error"), Some(&"engine")));
+    assert_eq!((layers.first(), layers.last()), (Some(&"error"), Some(&"regression")));
     // A name that the root exports belongs to the layer that it comes from.
     let mut heights: HashMap<&str, usize> = layers.iter().copied().zip(0..).collect();
     for export in root.split("\npub use ").skip(1) {

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use super::file::{Target, cannot_write};
 use super::identity::{Identity, Stream};
 use crate::error::{Error, Result};
-use crate::table;
 
 /// As many symbolic links as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -47,7 +46,7 @@ impl Claims {
                 stream(0).iter().map(|stream| stream.identity).collect()
             } else {
                 paths.extend(input.canonicalize());
-                table::files(input).iter().filter_map(|file| identity(file)).collect()
+                olsgpu::Table::files(input).iter().filter_map(|file| identity(file)).collect()
             };
             if stream(1).is_some_and(|out| out.is_file && read.contains(&out.identity)) {
                 let name = if input == Path::new("-") { Path::new("standard input") } else { input };

@@ -5,16 +5,16 @@ mod claims;
 mod file;
 mod identity;
 pub mod listings;
-mod model;
 mod plot;
+mod progress;
 mod report;
 
 pub use by_row::write_rows;
 pub use claims::Claims;
 pub use file::Target;
-pub use model::SavedModel;
 pub use plot::Plot;
-pub use report::{Outcome, Report, print_reports};
+pub use progress::progress;
+pub use report::{Report, print_reports};
 
 use std::io::{self, Write};
 

@@ -1,37 +1,51 @@
 //! The results of several fits, as JSON or as one table after another.
 
-use olsgpu::{Summary, Term};
+use std::collections::BTreeMap;
+
+use olsgpu::{GroupFit, Summary, Term};
 use serde::Serialize;
 
 use super::{json, note, print};
-use crate::error::{Result, shown};
+use crate::error::Result;
 
 /// More than this on standard error would bury the first.
 const MOST_WARNINGS: usize = 20;
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub enum Outcome {
+enum Outcome {
     Fitted(Box<Summary>),
     Failed { response: String, error: String, terms: [Term; 0], n_obs: u64, n_dropped: u64, warnings: [String; 1] },
-}
-
-impl Outcome {
-    pub fn failed(response: String, error: impl std::fmt::Display, n_obs: u64, n_dropped: u64) -> Self {
-        let warnings = [format!("it was not fitted: {error}")];
-        Self::Failed { response, error: error.to_string(), terms: [], n_obs, n_dropped, warnings }
-    }
 }
 
 #[derive(Serialize)]
 pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub group: Option<String>,
+    group: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    by: BTreeMap<String, String>,
     #[serde(flatten)]
-    pub outcome: Outcome,
+    outcome: Outcome,
+}
+
+/// In quotes, and with nothing that a terminal would act on.
+fn shown(text: &str) -> String {
+    format!("{text:?}")
 }
 
 impl Report {
+    pub fn new(GroupFit { group, response, n_obs, n_dropped, fit, .. }: GroupFit, level: f64) -> Result<Self> {
+        let outcome = match fit {
+            Ok(fit) => Outcome::Fitted(fit.summary(level)?.into()),
+            Err(error) => {
+                let warnings = [format!("it was not fitted: {error}")];
+                Outcome::Failed { response, error: error.to_string(), terms: [], n_obs, n_dropped, warnings }
+            }
+        };
+        let labels: Vec<&str> = group.iter().map(|(_, label)| label.as_str()).collect();
+        Ok(Self { group: (!labels.is_empty()).then(|| labels.join(", ")), by: group.into_iter().collect(), outcome })
+    }
+
     fn warnings(&self) -> impl Iterator<Item = String> {
         let (response, warnings) = match &self.outcome {
             Outcome::Fitted(summary) => (&summary.response, &summary.warnings[..]),

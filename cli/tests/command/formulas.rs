@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{assert_close, assert_refused, assert_same, fit, of_terms, printed, run};
+use crate::{assert_close, assert_refused, assert_same, fit, fit_with, of_terms, printed, run};
 
 /// Every pair of levels comes six times.
 fn data() -> String {
@@ -32,6 +32,10 @@ fn terms_are_named_as_written_and_coded_with_full_rank() {
         ("a:t + a", "Intercept|a:t[T.true]|a"),
         ("a:`b b` + a:t", "Intercept|a:b b|a:t[false]|a:t[true]"),
         ("t + g:t", "Intercept|t[T.true]|g[T.a]:t[false]|g[T.b]:t[false]|g[T.a]:t[true]|g[T.b]:t[true]"),
+        ("t/a", "Intercept|t[T.true]|t[false]:a|t[true]:a"),
+        ("I(a > 1.5) + poly(a, 2)", "Intercept|I(a > 1.5)[T.True]|poly(a, 2)[1]|poly(a, 2)[2]"),
+        ("i(n, a, ref=9)", "Intercept|n::-1:a|n::10:a"),
+        ("0 + i(g, ref='a')", "g::B c|g::b"),
         ("(a + t + n)^2 - n:a", "Intercept|a|t[T.true]|n|a:t[T.true]|t[T.true]:n"),
     ] {
         let fit = fit(data(), &format!("y ~ {right}"));
@@ -78,10 +82,15 @@ fn errors_point_at_the_place() {
         ("y ~ g + log(bb)", "did you mean \"b b\"?\n  y ~ g + log(bb)\n              ^"),
         ("y ~ . - zzz", "no column \"zzz\""),
         ("y ~ a +", "name"),
-        ("y ~ a / g", "expected +"),
+        ("y ~ a > 1", "expected +"),
+        ("y ~ I(a = 1)", "equality is written =="),
+        ("y ~ I(1 < a < 2)", "do not chain"),
+        ("y ~ I(g > 1)", "text"),
+        ("y ~ a:offset(n)", "a term of its own"),
         ("y ~ a^2", "I(x^2)"),
         ("y ~ 2a", "backticks"),
-        ("y ~ poly(a)", "no function poly"),
+        ("y ~ bs(a)", "no function bs"),
+        ("y ~ poly(a, 0)", "a degree from 1"),
         ("y ~ C(g, ref='B')", "no row that is used has the level \"B\""),
         ("y ~ `a", "never closed"),
         ("y ~ 0", "no terms"),
@@ -116,4 +125,32 @@ fn a_level_is_one_value_however_it_is_spelt() {
             (&names.collect::<Vec<_>>()[..], &json!(dropped))
         );
     }
+}
+
+#[test]
+fn a_reference_that_no_column_stands_against_is_warned_of() {
+    let warnings = |formula| fit(data(), formula)["warnings"].to_string();
+    assert!(warnings("y ~ a:C(g, ref='b')").contains("never used"));
+    assert_eq!(warnings("y ~ a * C(g, ref='b')"), "[]");
+}
+
+#[test]
+fn a_condition_picks_the_rows_before_levels_and_counts() {
+    let is_picked = |line: &&str| line.ends_with(",t") || (!line.contains(",B c,") && !line.contains(",-1,"));
+    let picked: String = data().lines().filter(is_picked).map(|line| format!("{line}\n")).collect();
+    let with = |condition| run(&["fit", "--json", "-", "y ~ a + g + log(n)", "--where", condition], data().as_bytes());
+    for condition in ["g != 'B c' & n > 0", "g %in% c('a', 'b') and !(n == -1)"] {
+        let got = serde_json::from_str(&printed(with(condition))).unwrap();
+        assert_same(&got, &fit(&picked, "y ~ a + g + log(n)"), condition);
+    }
+    assert_refused(with("n > 99"), 1, "no row meets the condition n > 99");
+    assert_refused(with("n"), 1, "must be true or false");
+    assert_refused(with("m > 1"), 2, "no column \"m\"");
+}
+
+#[test]
+fn groups_may_go_by_several_columns() {
+    let groups = fit_with(&["-", "y ~ a", "--by", "t,n"], data());
+    assert_eq!((groups.as_array().unwrap().len(), &groups[1]["by"]), (6, &json!({"t": "false", "n": "9"})));
+    assert_same(&groups[1], &fit_with(&["-", "y ~ a", "--where", "!t & n == 9"], data()), "a group");
 }

@@ -1,8 +1,10 @@
 //! The command as a user runs it.
 
+mod cells;
 mod faults;
 mod formulas;
 mod inference;
+mod library;
 mod many;
 mod outputs;
 mod plots;

@@ -83,6 +83,7 @@ fn plain<T: RealField + Copy + Into<f64>>(
             let accumulate = if index == 0 { Accum::Replace } else { Accum::Add };
             let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
             matmul(&mut sums, lower, accumulate, z.transpose(), whole, z, whole, convert(1.0, 0.0), par);
+            super::real::clear_wide_registers();
         }
         for slot in 0..slots {
             let row = total.row(slot);

@@ -3,7 +3,7 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 
-use super::real::{Real, vectorised};
+use super::real::{Real, clear_wide_registers, vectorised};
 use super::strip::{DoubleDoubleStrip, LANES, Strip};
 use crate::moments::Y;
 use crate::number::DoubleDouble;
@@ -24,6 +24,7 @@ impl Multiply for f64 {
         let rows = z.len() / slots;
         let (z, w) = (MatRef::from_row_major_slice(z, rows, slots), MatRef::from_row_major_slice(w, slots, slots));
         matmul(MatMut::from_row_major_slice_mut(out, rows, slots), Accum::Replace, z, w, 1.0, Par::Seq);
+        clear_wide_registers();
     }
 }
 

@@ -53,6 +53,16 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     pulp::Arch::new().dispatch(work)
 }
 
+/// Follows each of faer's products, whose kernels leave the upper halves of the vector registers in use. Until those are
+/// cleared, recent Intel cores stall at every change between SSE and AVX code, which makes scalar `mul_add` 30 times slower.
+#[inline]
+pub fn clear_wide_registers() {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = pulp::x86::V3::try_new() {
+        simd.avx._mm256_zeroupper();
+    }
+}
+
 /// sums += factor · values.
 #[inline(always)]
 pub fn add_multiple<R: Real>(sums: &mut [R], factor: R, values: &[R]) {

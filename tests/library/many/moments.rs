@@ -43,8 +43,10 @@ fn a_ridge_minimises_the_penalised_sum_with_collinear_columns_and_few_rows() {
             for (name, engine) in all() {
                 let (x, y) = sample.laid_out(Order::Columns, Some(engine).filter(|_| name == "gpu"));
                 let fit = engine.fit(&x, &y, &options).unwrap();
+                // f32 aims at four digits, so it is not refined for more.
+                let least = if as_f32 { 4.0 } else { 9.0 };
                 assert!(
-                    digits(&fit, &want) >= 9.0 && fit.aliased().is_empty(),
+                    digits(&fit, &want) >= fit.digits() && fit.digits() >= least && fit.aliased().is_empty(),
                     "{name}, {rows} rows, √λ = {root}: {want:?}\n{fit}"
                 );
                 let rss: f64 = fit.residuals(&x, &y).unwrap().residuals.iter().map(|e| e * e).sum();

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 
 /// The most windows that an invocation takes.
 const TILE: usize = 256;
+/// A window up to this long is summed on its own: reading its rows again costs less than writing its sum twice.
+const SHORT_WINDOW: usize = 12;
 
 /// The share of a submission that summing a row's score takes.
 pub fn per_row(stages: &GpuBackend, columns: usize, wide: Number) -> f64 {
@@ -143,7 +145,8 @@ impl<'a> Summer<'a> {
     }
 
     async fn windows(&mut self, stages: &mut GpuBackend<'_>, length: usize, windows: Range<usize>) -> Result<Region> {
-        let ((chunk, input), quads, tile) = (self.rows.clone(), self.pitch() / 4, length.min(TILE));
+        let tile = if length <= SHORT_WINDOW && !self.wide.is_paired() { 1 } else { length.min(TILE) };
+        let ((chunk, input), quads) = (self.rows.clone(), self.pitch() / 4);
         let variant = stages.select(Kernel::ScoresWindows, input, self.wide, self.columns)?;
         let (sums, tiles) = (self.target(stages, 0, windows.len()).await?, windows.len().div_ceil(tile));
         let params = scores_windows::Params {

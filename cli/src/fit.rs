@@ -1,0 +1,105 @@
+//! `olsgpu fit`: from a file and a formula to a report.
+
+use std::path::Path;
+
+use olsgpu::{Options, Regression, Table, TableFit};
+
+use crate::args::FitArgs;
+use crate::error::{Error, Result};
+use crate::output::{self, Claims, Plot, Report, Target, listings, note};
+
+/// The table and its formula.
+fn open(args: &FitArgs) -> Result<(Table, &str)> {
+    let Some((x, y)) = args.x.as_ref().zip(args.y.as_ref()) else {
+        let (path, formula) = args.data.as_ref().zip(args.formula.as_ref()).expect("clap requires them without --x");
+        return Ok((Table::open(path, &args.format.reading())?, formula));
+    };
+    if args.format.reading() != Default::default() {
+        return Err(Error::Call(
+            "--na, --footer and the other options for reading CSV do not apply with --x".to_owned(),
+        ));
+    }
+    // A name such as x2 is one of X's own columns.
+    let is_own = |name: &str| name.strip_prefix('x').is_some_and(|number| number.parse::<usize>().is_ok());
+    let mut others = vec![("y", y.as_path())];
+    for name in args.extras() {
+        if !is_own(name) && others.iter().all(|other| other.0 != name) {
+            others.push((name, Path::new(name)));
+        }
+    }
+    Ok((Table::open_arrays(x, &others)?, if args.no_intercept { "y ~ 0 + ." } else { "y ~ ." }))
+}
+
+/// `--residuals` and `--plot`, from one more pass.
+fn diagnose(
+    (fit, formula): (&TableFit, &str),
+    options: &Options,
+    mut residuals: Option<Target>,
+    plot_file: Option<Target>,
+) -> Result<()> {
+    let (mut plot, sigma) = (plot_file.as_ref().map(|_| Plot::default()), fit.fit().sigma());
+    residuals.iter_mut().try_for_each(|file| file.write("fitted,residual,leverage\n"))?;
+    for rows in fit.residuals(true, options) {
+        let rows = rows?;
+        if let Some(plot) = &mut plot {
+            for row in (0..rows.fitted.len()).filter(|&row| !rows.fitted[row].is_nan()) {
+                let root = rows.weights.get(row).map_or(1.0, |weight| weight.sqrt());
+                plot.add(rows.fitted[row], rows.residuals[row] * root, rows.leverage[row], sigma);
+            }
+        }
+        residuals
+            .iter_mut()
+            .try_for_each(|file| file.write(output::write_rows(&[&rows.fitted, &rows.residuals, &rows.leverage])))?;
+    }
+    if let Some((mut file, plot)) = plot_file.zip(plot) {
+        file.write(plot.svg(formula))?;
+        file.finish()?;
+    }
+    residuals.map_or(Ok(()), Target::finish)
+}
+
+pub fn run(args: &FitArgs) -> Result<()> {
+    let options = Options::default().covariance(args.covariance()?).precision(args.precision).ridge(args.ridge);
+    let options = options.profile(args.profile).progress(output::progress());
+    let arrays = args.extras().filter(|_| args.x.is_some()).map(Path::new);
+    let inputs: Vec<&Path> =
+        [&args.data, &args.x, &args.y].into_iter().filter_map(Option::as_deref).chain(arrays).collect();
+    let claims = Claims::of_inputs(&inputs)?;
+    let (table, formula) = open(args)?;
+    let regression = args.weights.iter().fold(Regression::new(formula), Regression::weights);
+    let regression = args.filter.iter().fold(regression, Regression::filter);
+    let regression = args.by.iter().fold(args.cluster.iter().fold(regression, Regression::cluster), Regression::by);
+    let is_single = regression.is_single()?;
+    if !is_single && [&args.save, &args.residuals, &args.plot] != [&None; 3] {
+        return Err(Error::Call("--save, --residuals and --plot are for one fit, and so for one response".to_owned()));
+    }
+    let [save, residuals, plot] = claims.open_all([&args.save, &args.residuals, &args.plot])?;
+    let by_row = residuals.is_some() || plot.is_some();
+    let table = if by_row { table.replayable() } else { table };
+
+    let mut found = args.engine.open()?.fit_table_many(&table, &regression, &options)?;
+    found.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    if args.profile {
+        note(listings::profile(&found.kernels));
+    }
+    if !is_single {
+        let reports = found.fits.into_iter().map(|fit| Report::new(fit, args.level.level));
+        return output::print_reports(&reports.collect::<Result<Vec<_>>>()?, args.json);
+    }
+    let fit = found.fits.remove(0).fit?;
+    let mut summary = fit.summary(args.level.level)?;
+    summary.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    if !args.json {
+        summary.warnings.clear();
+    }
+    // The table comes first, since it is what a failure further on would waste. If nobody reads it, the files are still wanted.
+    let printed = output::print(if args.json { output::json(&summary) } else { summary.to_string() });
+    if let Some(mut file) = save {
+        file.write(fit.saved_model()?.to_json())?;
+        file.finish()?;
+    }
+    if by_row {
+        diagnose((&fit, formula), &options, residuals, plot)?;
+    }
+    printed
+}

@@ -1,0 +1,124 @@
+//! A fit's values for each row of its table, from one more pass.
+
+use olsgpu_tables::design::ModelBatch;
+
+use super::setup::{matrix, values};
+use super::{TableFit, context, failure};
+use crate::moments::Y;
+use crate::{Error, Fit, Matrix, Options, Result, Rows};
+
+/// Some consecutive rows of a table, from [`TableFit::residuals`]. Each list has NaN for a row that the fit did not use.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct TableResiduals {
+    /// Xβ, with the intercept and any offset.
+    pub fitted: Vec<f64>,
+    /// The response less that.
+    pub residuals: Vec<f64>,
+    /// The diagonal of the hat matrix. Empty unless it was asked for.
+    pub leverage: Vec<f64>,
+    /// Empty if the fit has none.
+    pub weights: Vec<f64>,
+}
+
+/// What shows whether the rows are still those that were fitted, in the scaling's units.
+#[derive(Default)]
+struct Check {
+    rows: u64,
+    rss: f64,
+    /// Of the fitted values.
+    squares: f64,
+}
+
+impl Check {
+    fn add(&mut self, fit: &Fit, found: &TableResiduals) {
+        let moments = &fit.system().moments;
+        for row in (0..found.residuals.len())
+            .filter(|&row| !found.residuals[row].is_nan() && found.weights.get(row) != Some(&0.0))
+        {
+            let weight = found.weights.get(row).map_or(1.0, |weight| weight * moments.row_counts.weight_scale);
+            let [e, fitted] = [found.residuals[row], found.fitted[row]].map(|value| value * moments.scaling.scales[Y]);
+            *self = Self {
+                rows: self.rows + 1,
+                rss: self.rss + weight * e * e,
+                squares: self.squares + weight * fitted * fitted,
+            };
+        }
+    }
+
+    fn against(&self, fit: &Fit) -> Result<()> {
+        let digits = fit.digits().min(fit.std_error_digits().unwrap_or(4.0)).min(8.0);
+        let slack = 0.1f64.powf(digits - 1.0)
+            * (fit.rss.hi.sqrt() + if fit.std_error_digits().is_some() { 1e-4 } else { 1.0 } * self.squares.sqrt());
+        let differs = self.rows != fit.n_obs() || (self.rss.sqrt() - fit.rss.hi.sqrt()).abs() > slack;
+        if differs { Err(Error::SourceChanged) } else { Ok(()) }
+    }
+}
+
+impl Fit {
+    /// What [`TableFit::residuals`] gives, for the rows that this fit was made from. Other rows are [`Error::SourceChanged`].
+    pub fn own_rows(&self, rows: &Rows, leverage: bool) -> Result<TableResiduals> {
+        let (found, mut check) = (self.of_rows(rows, leverage)?, Check::default());
+        check.add(self, &found);
+        check.against(self).map(|()| found)
+    }
+
+    fn of_rows(&self, rows: &Rows, has_leverage: bool) -> Result<TableResiduals> {
+        let (found, weights) = (
+            self.residuals(&rows.x, &rows.y)?,
+            rows.weights.as_ref().map(Matrix::to_vec).transpose()?.unwrap_or_default(),
+        );
+        let mut leverage = if has_leverage { self.inverse().leverage(&rows.x)?.values } else { Vec::new() };
+        leverage.iter_mut().zip(&weights).for_each(|(leverage, weight)| *leverage *= weight);
+        Ok(TableResiduals { fitted: found.fitted, residuals: found.residuals, leverage, weights })
+    }
+}
+
+impl TableFit {
+    /// The fitted values and residuals of all the table's rows in order, and if asked their leverage.
+    /// Of the options, the interrupt and the progress apply.
+    ///
+    /// It reads the table again. If that has changed since the fit, the last item is [`Error::SourceChanged`].
+    pub fn residuals(
+        &self,
+        leverage: bool,
+        options: &Options,
+    ) -> impl Iterator<Item = Result<TableResiduals>> + Send + use<'_> {
+        let mut frames = Some(self.design.data.apart(context(options)).frames("residuals"));
+        let mut check = Check::default();
+        std::iter::from_fn(move || {
+            let Some(frame) = frames.as_mut()?.next() else {
+                frames = None;
+                return check.against(&self.fit).err().map(Err);
+            };
+            let found = frame.map_err(failure).and_then(|frame| self.of_frame(frame, leverage));
+            match &found {
+                Ok(found) => check.add(&self.fit, found),
+                Err(_) => frames = None,
+            }
+            Some(found)
+        })
+    }
+
+    fn of_frame(&self, frame: ModelBatch, has_leverage: bool) -> Result<TableResiduals> {
+        let frame = self.group.into_iter().fold(frame, |frame, group| frame.of_groups(|number| number == group));
+        let (encoding, mut used) = (&self.design.encoding, TableResiduals::default());
+        for rows in encoding.cut(&frame) {
+            let x = matrix(encoding, encoding.x(&frame, rows.clone()).map_err(failure)?, rows.len())?;
+            let own = Rows::new(&x, &Matrix::vector(values(encoding, frame.y[self.response][rows.clone()].to_vec())));
+            let own =
+                frame.weights.iter().fold(own, |own, weights| own.weights(&Matrix::vector(&weights[rows.clone()])));
+            let found = self.fit.of_rows(&own, has_leverage)?;
+            used.fitted.extend(found.fitted);
+            used.residuals.extend(found.residuals);
+            used.leverage.extend(found.leverage);
+        }
+        used.fitted.iter_mut().zip(frame.offset.iter().flatten()).for_each(|(fitted, offset)| *fitted += offset);
+        Ok(TableResiduals {
+            fitted: frame.spread(used.fitted),
+            residuals: frame.spread(used.residuals),
+            leverage: if has_leverage { frame.spread(used.leverage) } else { Vec::new() },
+            weights: frame.weights.as_ref().map(|weights| frame.spread(weights.iter().copied())).unwrap_or_default(),
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! From a table and a request to its fits: what is learned first, and the stream of rows.
+
+use std::sync::{Arc, Mutex};
+
+use olsgpu_tables::design::{Chunk, Counts, Data, Encoding, Learned, ModelBatch, Request, X};
+use olsgpu_tables::table::{Kind, Kinds};
+
+use super::fit::{Design, GroupFit, TableFit, TableFits};
+use super::{Table, context, failure, groups};
+use crate::device::lock;
+use crate::{Covariance, Engine, Error, Fit, Matrix, Options, Result, Rows, Source, Values};
+
+/// What ends an attempt. The table's own errors are kept apart, since one of them only asks for another attempt.
+pub enum Stop {
+    Table(olsgpu_tables::Error),
+    Fit(Error),
+}
+
+impl From<olsgpu_tables::Error> for Stop {
+    fn from(error: olsgpu_tables::Error) -> Self {
+        Self::Table(error)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Fit(error)
+    }
+}
+
+pub fn values(encoding: &Encoding, values: Vec<f64>) -> Values<'static> {
+    if encoding.as_f32 {
+        values.into_iter().map(|value| value as f32).collect::<Vec<_>>().into()
+    } else {
+        values.into()
+    }
+}
+
+pub fn matrix(encoding: &Encoding, x: X, rows: usize) -> Result<Matrix<'static>> {
+    let columns = encoding.names.len();
+    match x {
+        X::Columns(all) => Matrix::column_major(values(encoding, all), rows, columns),
+        X::Rows(all) => Matrix::row_major(values(encoding, all), rows, columns),
+        X::Csr { pointers, indices, values: all } => {
+            Matrix::csr((rows, columns), pointers, indices, values(encoding, all))
+        }
+    }
+}
+
+/// The chunk's rows for each so many responses.
+pub fn rows(encoding: &Encoding, chunk: Chunk, together: usize) -> Result<Vec<Rows<'static>>> {
+    let (x, weights) = (matrix(encoding, chunk.x, chunk.rows)?, chunk.weights.map(Matrix::vector));
+    let each = |y: &[Vec<f64>]| {
+        let rows = Rows::new(&x, &Matrix::column_major(values(encoding, y.concat()), chunk.rows, y.len())?);
+        Ok(chunk.clusters.iter().cloned().fold(weights.iter().fold(rows, Rows::weights), Rows::cluster))
+    };
+    chunk.y.chunks(together).map(each).collect()
+}
+
+/// What all of one call's fits share.
+pub struct Setup<'s> {
+    pub engine: &'s Engine,
+    pub data: Data,
+    pub encoding: Encoding,
+    pub options: Options,
+}
+
+impl<'s> Setup<'s> {
+    pub fn new(engine: &'s Engine, data: &Data, known: &Learned, options: &Options) -> Result<Self, Stop> {
+        let data = data.learn(known)?;
+        let encoding = Encoding::new(&data)?;
+        // A lone intercept is a column of ours, and is not to be penalised.
+        let ridge = if data.plan.formula.terms.is_empty() { 0.0 } else { options.ridge };
+        let options = options.clone().intercept(encoding.intercept).names(&encoding.names).ridge(ridge);
+        Ok(Self { engine, data, encoding, options })
+    }
+
+    /// A fit for each response, to what `filter` leaves of each frame.
+    pub fn stream(
+        &self,
+        about_rows: Option<u64>,
+        filter: impl Fn(ModelBatch) -> ModelBatch + Copy + Send,
+    ) -> Result<Vec<Fit>, Stop> {
+        let (mut passes, stopped) = (0, &Mutex::new(None));
+        let mut chunks = move || {
+            passes += 1;
+            let frames = self.data.frames(if passes == 1 { "fitting" } else { "reading again" });
+            self.encoding.chunks(frames.map(move |frame| frame.map(filter))).map(move |chunk| {
+                let converted = || Ok(rows(&self.encoding, chunk?, usize::MAX)?.remove(0));
+                converted().map_err(|stop: Stop| *lock(stopped) = Some(stop)).map_err(|()| "it was stopped")
+            })
+        };
+        let source = if self.data.table.can_replay() { Source::replay(chunks) } else { Source::once(chunks()) };
+        let fits = self.engine.fit_responses(about_rows.into_iter().fold(source, Source::about_rows), &self.options);
+        fits.map_err(|error| lock(stopped).take().unwrap_or(error.into()))
+    }
+
+    /// A fit for each response to all the rows, and their counts.
+    pub fn streamed(&self) -> Result<(Vec<Fit>, Counts), Stop> {
+        let fits = self.stream(self.data.table.about_rows(), |frame| frame);
+        if let Err(Stop::Fit(Error::NoRows { .. })) = fits {
+            self.data.check_any_rows()?;
+        }
+        counted(fits, self.data.counts())
+    }
+
+    /// Once the rows have been read.
+    pub fn finish(self, mut notes: Vec<String>) -> Result<Arc<Design>, Stop> {
+        let Self { data, encoding, .. } = self;
+        let warnings = [encoding.warnings(&data)?, data.table.warnings()].concat();
+        notes.splice(..0, data.notes());
+        Ok(Arc::new(Design { data, encoding, notes, warnings }))
+    }
+}
+
+pub fn counted(fits: Result<Vec<Fit>, Stop>, counts: Counts) -> Result<(Vec<Fit>, Counts), Stop> {
+    match (fits, counts.rows - counts.used) {
+        (Err(Stop::Fit(error @ Error::TooFewRows { .. })), dropped @ 1..) => {
+            Err(Error::Table { message: format!("{error} ({dropped} more were dropped)") }.into())
+        }
+        (fits, _) => Ok((fits?, counts)),
+    }
+}
+
+fn attempt(
+    engine: &Engine,
+    table: &Table,
+    data: &Data,
+    options: &Options,
+    notes: Vec<String>,
+) -> Result<TableFits, Stop> {
+    let has_groups = data.plan.by.is_some();
+    if table.is_replayed || table.held.is_some() || has_groups || options.covariance != Covariance::Classical {
+        data.table.keep()?;
+    }
+    if has_groups {
+        return groups::fit(Setup::new(engine, data, &Learned::default(), options)?, notes);
+    }
+    let (setup, (fits, counts)) = match &table.held {
+        Some(held) => held.fit(engine, data, options)?,
+        None => Setup::new(engine, data, &Learned::default(), options)
+            .and_then(|setup| setup.streamed().map(|fits| (setup, fits)))?,
+    };
+    let (design, kernels) = (setup.finish(notes)?, fits.last().map(|fit| fit.kernels().to_vec()).unwrap_or_default());
+    let each = |(response, fit)| {
+        let fit = TableFit { fit, design: design.clone(), response, group: None, counts: counts.clone() };
+        GroupFit::new(&design, (Vec::new(), response), &counts, Ok(fit))
+    };
+    Ok(TableFits { fits: fits.into_iter().enumerate().map(each).collect(), warnings: Vec::new(), kernels })
+}
+
+pub fn fit(engine: &Engine, table: &Table, request: &Request, options: &Options) -> Result<TableFits> {
+    let options = &match (options.covariance, request.clusters.len()) {
+        (_, 0) => options.clone(),
+        (Covariance::Classical | Covariance::Cluster, 1 | 2) => options.clone().covariance(Covariance::Cluster),
+        (_, 3..) => return Err(Error::Clusters { reason: "there can be at most two dimensions" }),
+        _ => return Err(Error::Clusters { reason: "they go with no other covariance" }),
+    };
+    let (mut kinds, mut notes) = (Kinds::new(), Vec::new());
+    loop {
+        let data = Data::for_fit(&table.source, request, kinds.clone(), &context(options)).map_err(failure)?;
+        match attempt(engine, table, &data, options, notes.clone()) {
+            Err(Stop::Table(ref codes @ olsgpu_tables::Error::Codes { ref column, .. })) if data.table.can_replay() => {
+                kinds.insert(column.clone(), Kind::Text);
+                notes.push(codes.to_string());
+            }
+            Err(Stop::Table(error)) => return Err(failure(error)),
+            Err(Stop::Fit(error)) => return Err(error),
+            Ok(fits) => return Ok(fits),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! From a table and a formula to the rows of X and y.
+
+mod chunk;
+mod clustering;
+mod data;
+mod encoding;
+mod learned;
+mod levels;
+mod model_batch;
+mod plan;
+mod rows;
+
+pub use chunk::{Chunk, X};
+pub use data::{Counts, Data};
+pub use encoding::Encoding;
+pub use learned::Learned;
+pub use levels::by_value;
+pub use model_batch::ModelBatch;
+pub use plan::{Plan, Purpose, Request};
