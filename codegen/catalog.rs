@@ -20,6 +20,8 @@ const ARITHMETICS: &[(Number, Number)] = &[(F32, F64), (F32, F32x2), (F64, F64),
 /// For a kernel that handles only indices.
 const NO_FLOATS: &[(Number, Number)] = SINGLE;
 const TWO_F32: &[(Number, Number)] = &[(F32x2, F32x2)];
+/// What `Precision::Double` is, on a device with f64 and on one without.
+const ANY_DOUBLE: &[(Number, Number)] = &[(F64, F64), (F32x2, F32x2)];
 const TWO_F64: &[(Number, Number)] = &[(F64x2, F64x2)];
 
 /// A template, the kernel whose interface it has, and how its context is made.
@@ -62,6 +64,11 @@ const FACTORS: Template = template("scores/factors", "scores_factors", scores::e
 const SEGMENTS: Template = template("scores/segments", "scores_segments", scores::sums, &[]);
 const WINDOWS: Template = template("scores/windows", "scores_windows", scores::sums, &[]);
 const COLUMNS: Template = template("columns", "columns", scores::each, &[]);
+
+const LEVEL_SUMS: Template = template("effects/sums", "effects_sums", size_only, &[]);
+const SUBTRACT: Template = template("effects/subtract", "effects_subtract", size_only, &[]);
+const DOTS: Template = template("effects/dots", "effects_dots", size_only, &[]);
+const STEP: Template = template("effects/step", "effects_step", size_only, &[]);
 
 /// The most that templates/lib/prefix.wgsl takes.
 const TO_256: &[u32] = &[32, 64, 128, 256];
@@ -160,6 +167,11 @@ const ENTRIES: &[Entry] = &[
     (WINDOWS,   &[(F32, F64), (F64, F64)], &[ANY],   &[128]),
     (WINDOWS,   PAIRED,  &[ANY],                     &[64]),
     (COLUMNS,   &[(F32, F32), (F32, F64), (F64, F64)], &[ANY], &[256]),
+
+    (LEVEL_SUMS, ANY_DOUBLE, &[ANY],                 &[128]),
+    (SUBTRACT,  ANY_DOUBLE, &[ANY],                  &[256]),
+    (DOTS,      ANY_DOUBLE, &[ANY],                  &[128]),
+    (STEP,      ANY_DOUBLE, &[ANY],                  &[256]),
 
     (SPARSE_GRAM, PLAIN, &[ANY],                     &[256, 128]),
     (SPARSE_GRAM, TWO_FLOATS, &[ANY],                &[128]),

@@ -135,6 +135,21 @@ pub enum Error {
     #[error("the dataset cannot be used: {reason}")]
     #[non_exhaustive]
     Dataset { reason: String },
+    #[error("the effects cannot be absorbed: {reason}")]
+    #[non_exhaustive]
+    Effects { reason: String },
+    #[error(
+        "the effects did not converge in {steps} steps: their levels are linked too loosely, or only by rows of next to no \
+         weight. Drop those rows, or fit the parts apart"
+    )]
+    #[non_exhaustive]
+    NotConverged { steps: usize },
+    #[error("the instruments cannot be used: {reason}")]
+    #[non_exhaustive]
+    Instruments { reason: String },
+    #[error("{what} is not available for a fit with {with}")]
+    #[non_exhaustive]
+    Unavailable { what: &'static str, with: &'static str },
     /// A formula, a condition or an option is wrong, or names a column that the table lacks.
     #[error("{message}")]
     #[non_exhaustive]
@@ -206,6 +221,18 @@ pub enum Warning {
     )]
     #[non_exhaustive]
     ZeroVariance { names: Vec<String>, precision: &'static str },
+    #[error("left out because the absorbed effects explain them: {}", names.join(", "))]
+    #[non_exhaustive]
+    Absorbed { names: Vec<String> },
+    #[error(
+        "the instruments are weak for {name}: the first stage's F is {statistic:.2}, under 10, so the estimates may be \
+         biased and their intervals too narrow"
+    )]
+    #[non_exhaustive]
+    WeakInstruments { name: String, statistic: f64 },
+    #[error("these instruments add nothing to the columns before them and any effects: {}", names.join(", "))]
+    #[non_exhaustive]
+    IdleInstruments { names: Vec<String> },
 }
 
 impl Error {

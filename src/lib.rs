@@ -26,6 +26,8 @@
 //!
 //! [`Engine::fit_groups`] and [`Engine::fit_responses`] make many fits at once.
 //!
+//! [`Selection::absorb`] absorbs fixed effects, and [`Options::instruments`] gives two-stage least squares.
+//!
 //! X may be [sparse](Matrix::csr) anywhere, and [`Engine::multiply`] has the sparse products.
 //!
 //! The feature `tables` adds formulas, files and data frames: see `Engine::fit_table`.
@@ -67,6 +69,7 @@ mod regression;
 #[path = "../tests/library/mod.rs"]
 mod tests;
 
+pub use data::effects::Effect;
 pub use data::{Groups, Indices, Matrix, Parts, Rows, Source, Values};
 pub use device::kernel::{KernelRun, MAX_COLUMNS, Variant};
 pub use device::{DeviceInfo, DeviceKind};
@@ -77,7 +80,7 @@ pub use engine::{
 };
 pub use error::{Error, Result, Warning};
 pub use estimate::groups::GroupTable;
-pub use inference::{FTest, Fit, Inverse, Summary, Term};
+pub use inference::{AbsorbedEffect, ChiSquaredTest, FTest, FirstStage, Fit, Inverse, Summary, Term};
 pub use model::{Model, Prediction};
 pub use number::Number;
 pub use options::{Covariance, Options, Precision};

@@ -100,6 +100,11 @@ pub struct Options {
     pub(crate) ridge: f64,
     /// Columns that one group is known to have only zeros in, and so needs no rows for.
     pub(crate) absent: usize,
+    /// The first so many columns of X, and the last.
+    pub(crate) endogenous: usize,
+    pub(crate) instruments: usize,
+    /// Of the solver for absorbed effects, after which it gives up.
+    pub(crate) most_steps: usize,
     pub(crate) names: Names,
     pub(crate) pins: Vec<&'static Variant>,
     pub(crate) chunk_rows: usize,
@@ -128,6 +133,9 @@ impl Default for Options {
             covariance: Covariance::Classical,
             ridge: 0.0,
             absent: 0,
+            endogenous: 0,
+            instruments: 0,
+            most_steps: 20_000,
             names: Names::default(),
             pins: Vec::new(),
             chunk_rows: usize::MAX,
@@ -168,6 +176,25 @@ impl Options {
     #[must_use]
     pub fn ridge(mut self, lambda: f64) -> Self {
         self.ridge = lambda;
+        self
+    }
+
+    /// Two-stage least squares. The first `endogenous` columns of X are instrumented by the last `instruments`, which
+    /// are not terms, and by the exogenous columns between. X must be dense. HC2, HC3 and a ridge are refused.
+    ///
+    /// The [summary](crate::Summary) has the first stages and the tests. Later stages take X without the instruments.
+    ///
+    /// ```
+    /// # use olsgpu::{Device, Engine, Matrix, Options};
+    /// let price_and_tax = Matrix::row_major(&[1.0, 0.0, 2.0, 0.0, 3.0, 1.0, 4.0, 1.0], 4, 2)?;
+    /// let options = Options::default().instruments(1, 1);
+    /// let fit = Engine::new(Device::Auto)?.fit(&price_and_tax, &Matrix::vector(&[9.0, 9.0, 4.0, 6.0]), &options)?;
+    /// assert_eq!(fit.coefficients(), [12.0, -2.0]);
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
+    #[must_use]
+    pub fn instruments(mut self, endogenous: usize, instruments: usize) -> Self {
+        (self.endogenous, self.instruments) = (endogenous, instruments);
         self
     }
 
@@ -212,12 +239,40 @@ impl Options {
         self
     }
 
-    /// A function that hears how far the reading of a table has come. It may be called on any thread.
+    /// A function that hears how far the reading of a table or the absorbing of effects has come. It may be called on any thread.
     #[cfg(feature = "tables")]
     #[must_use]
     pub fn progress(mut self, watcher: impl Fn(olsgpu_tables::Progress) + Send + Sync + 'static) -> Self {
         self.watcher = Watcher(Some(Arc::new(watcher)));
         self
+    }
+
+    /// The steps of a solver so far, or None once it has ended.
+    pub(crate) fn tell_steps(&self, _done: Option<usize>) {
+        #[cfg(feature = "tables")]
+        if let Some(watcher) = &self.watcher.0 {
+            use olsgpu_tables::Progress;
+            watcher(_done.map_or(Progress::End, |done| Progress::steps("absorbing effects", done as u64)));
+        }
+    }
+
+    pub(crate) fn has_instruments(&self) -> bool {
+        (self.endogenous, self.instruments) != (0, 0)
+    }
+
+    /// What can be refused of them without any rows.
+    pub(crate) fn check_instruments(&self) -> Result<()> {
+        let reason = match (self.endogenous, self.instruments, self.covariance) {
+            (0, 0, _) => return Ok(()),
+            (0, ..) => "no term is endogenous".to_owned(),
+            (terms, given, _) if given < terms => {
+                format!("there are too few: {terms} endogenous columns need at least {terms}, and have {given}")
+            }
+            (.., Covariance::Hc2 | Covariance::Hc3) => "HC2 and HC3 are not defined with them: use HC1".to_owned(),
+            _ if self.ridge != 0.0 => "they go with no ridge".to_owned(),
+            _ => return Ok(()),
+        };
+        Err(Error::Instruments { reason })
     }
 
     pub(crate) async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -244,6 +299,15 @@ impl Options {
         if (self.covariance == Covariance::Cluster) != (shape.clusters > 0) {
             return Err(Error::Clusters { reason: "`Covariance::Cluster` and `Rows::cluster` must be used together" });
         }
+        self.check_instruments()?;
+        let parts = self.endogenous.saturating_add(self.instruments);
+        if parts > shape.columns {
+            let reason = format!("with the endogenous columns they are {parts}, and X has only {}", shape.columns);
+            return Err(Error::Instruments { reason });
+        }
+        if self.has_instruments() && shape.row_entries.is_some() {
+            return Err(Error::Instruments { reason: "X must be dense".to_owned() });
+        }
         match self.ridge {
             0.0 => Ok(()),
             lambda if !(lambda > 0.0 && lambda.is_finite()) => {
@@ -258,6 +322,10 @@ impl Options {
 
     /// The fewest rows that determine a fit on so many columns.
     pub(crate) fn least_rows(&self, columns: usize) -> usize {
-        if self.ridge > 0.0 { 1 } else { columns - self.absent + usize::from(self.intercept) }
+        if self.ridge > 0.0 {
+            1
+        } else {
+            (columns - self.absent).saturating_sub(self.endogenous) + usize::from(self.intercept)
+        }
     }
 }

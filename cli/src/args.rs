@@ -40,7 +40,7 @@ pub struct FitArgs {
     /// CSV or TSV (also .gz), Parquet or a folder of it, Feather, Stata, Excel, or - for standard input
     #[arg(required_unless_present = "x")]
     pub data: Option<PathBuf>,
-    /// Such as "y ~ a + log(b) + C(g)", "y ~ 0 + a" for no intercept, or "y1 + y2 ~ a"
+    /// Such as "y ~ a + log(b) + C(g)", "y ~ a | firm + year" to absorb effects, or "y ~ a | price ~ tax" for instruments
     #[arg(required_unless_present = "x")]
     pub formula: Option<String>,
     /// X as a .npy or Matrix Market file, in place of DATA and FORMULA
@@ -68,7 +68,7 @@ pub struct FitArgs {
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
     pub filter: Option<String>,
     /// One fit for each value of a column, or each combination of several; with --x, of files like --y
-    #[arg(long, value_name = "COL[,COL...]", conflicts_with_all = ["save", "residuals", "plot"])]
+    #[arg(long, value_name = "COL[,COL...]", conflicts_with_all = ["save", "residuals", "plot", "effects"])]
     pub by: Vec<String>,
     /// Minimise RSS + LAMBDA·‖β‖², with the intercept unpenalised
     #[arg(long, value_name = "LAMBDA", default_value = "0", hide_default_value = true, value_parser = lambda, allow_negative_numbers = true)]
@@ -81,6 +81,9 @@ pub struct FitArgs {
     /// Write each row's fitted value, residual and leverage, as CSV
     #[arg(long, value_name = "FILE")]
     pub residuals: Option<PathBuf>,
+    /// Write the estimates of the absorbed effects, as CSV
+    #[arg(long, value_name = "FILE")]
+    pub effects: Option<PathBuf>,
     /// Write diagnostic plots, as SVG
     #[arg(long, value_name = "FILE")]
     pub plot: Option<PathBuf>,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use olsgpu::{Options, Regression, Table, TableFit};
+use olsgpu::{Options, Regression, SavedModel, Table, TableFit};
 
 use crate::args::FitArgs;
 use crate::error::{Error, Result};
@@ -32,15 +32,16 @@ fn open(args: &FitArgs) -> Result<(Table, &str)> {
 
 /// `--residuals` and `--plot`, from one more pass.
 fn diagnose(
-    (fit, formula): (&TableFit, &str),
+    (fit, formula, has_leverage): (&TableFit, &str, bool),
     options: &Options,
     mut residuals: Option<Target>,
     plot_file: Option<Target>,
 ) -> Result<()> {
     let (mut plot, sigma) = (plot_file.as_ref().map(|_| Plot::default()), fit.fit().sigma());
     residuals.iter_mut().try_for_each(|file| file.write("fitted,residual,leverage\n"))?;
-    for rows in fit.residuals(true, options) {
-        let rows = rows?;
+    for rows in fit.residuals(has_leverage, options) {
+        let mut rows = rows?;
+        rows.leverage.resize(rows.fitted.len(), f64::NAN);
         if let Some(plot) = &mut plot {
             for row in (0..rows.fitted.len()).filter(|&row| !rows.fitted[row].is_nan()) {
                 let root = rows.weights.get(row).map_or(1.0, |weight| weight.sqrt());
@@ -58,6 +59,20 @@ fn diagnose(
     residuals.map_or(Ok(()), Target::finish)
 }
 
+/// `--save` and `--effects`.
+fn write_model(model: &SavedModel, save: Option<Target>, effects: Option<Target>) -> Result<()> {
+    if let Some(mut file) = save {
+        file.write(model.to_json())?;
+        file.finish()?;
+    }
+    let Some(mut file) = effects else { return Ok(()) };
+    if model.effects().is_empty() {
+        return Err(Error::Call("--effects needs a formula that absorbs some, as y ~ x | firm does".to_owned()));
+    }
+    file.write(output::write_effects(model.effects()))?;
+    file.finish()
+}
+
 pub fn run(args: &FitArgs) -> Result<()> {
     let options = Options::default().covariance(args.covariance()?).precision(args.precision).ridge(args.ridge);
     let options = options.profile(args.profile).progress(output::progress());
@@ -69,11 +84,13 @@ pub fn run(args: &FitArgs) -> Result<()> {
     let regression = args.weights.iter().fold(Regression::new(formula), Regression::weights);
     let regression = args.filter.iter().fold(regression, Regression::filter);
     let regression = args.by.iter().fold(args.cluster.iter().fold(regression, Regression::cluster), Regression::by);
-    let is_single = regression.is_single()?;
-    if !is_single && [&args.save, &args.residuals, &args.plot] != [&None; 3] {
-        return Err(Error::Call("--save, --residuals and --plot are for one fit, and so for one response".to_owned()));
+    let (is_single, outputs) = (regression.is_single()?, [&args.save, &args.residuals, &args.plot, &args.effects]);
+    if !is_single && outputs != [&None; 4] {
+        return Err(Error::Call(
+            "--save, --residuals, --plot and --effects are for one fit, and so for one response".to_owned(),
+        ));
     }
-    let [save, residuals, plot] = claims.open_all([&args.save, &args.residuals, &args.plot])?;
+    let [save, residuals, plot, effects] = claims.open_all(outputs)?;
     let by_row = residuals.is_some() || plot.is_some();
     let table = if by_row { table.replayable() } else { table };
 
@@ -94,12 +111,12 @@ pub fn run(args: &FitArgs) -> Result<()> {
     }
     // The table comes first, since it is what a failure further on would waste. If nobody reads it, the files are still wanted.
     let printed = output::print(if args.json { output::json(&summary) } else { summary.to_string() });
-    if let Some(mut file) = save {
-        file.write(fit.saved_model()?.to_json())?;
-        file.finish()?;
+    if save.is_some() || effects.is_some() {
+        write_model(&fit.saved_model()?, save, effects)?;
     }
     if by_row {
-        diagnose((&fit, formula), &options, residuals, plot)?;
+        let has_leverage = plot.is_some() || (summary.absorbed.is_empty() && summary.first_stage.is_empty());
+        diagnose((&fit, formula, has_leverage), &options, residuals, plot)?;
     }
     printed
 }

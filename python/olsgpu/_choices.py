@@ -34,6 +34,8 @@ class Choices:
     names: list[str] | None = None
     device: Device = None
     progress: bool | None = None
+    # How many of the first columns of X are endogenous, and how many of the last are instruments.
+    instruments: tuple[int, int] = (0, 0)
 
     def __post_init__(self) -> None:
         kinds: dict[str, Any] = {"intercept": bool | np.bool_, "lags": Integral | None, "ridge": Real, "precision": str}

@@ -126,7 +126,11 @@ def _of_series(name: str, series: Any, cuts: list[slice]) -> Column:
         values, codes = kind.categories.tolist(), series.array.codes
         convert = _typed(values)
         is_numbers = convert is not None and convert(values).dtype.kind in "iuf"
-        levels = _piece(convert(values)) if convert and is_numbers else [_text(value).removesuffix(" 00:00:00") for value in values]
+        levels = (
+            _piece(convert(values))
+            if convert and is_numbers
+            else [_text(value).removesuffix(" 00:00:00") for value in values]
+        )
         return Column(name, [_coded(codes[cut], levels) for cut in cuts])
     if getattr(kind, "tz", None) is not None:
         return _of_array(name, series.dt.tz_convert(None).to_numpy(), cuts)
@@ -144,7 +148,9 @@ def _of_array(name: str, values: Any, cuts: list[slice]) -> Column:
     gaps = [None if mask is np.ma.nomask else mask[cut] for cut in cuts]
     parts = zip((values[cut] for cut in cuts), gaps, strict=True)
     if values.dtype.kind in "OUST":
-        return _of_objects(name, [part if gap is None else np.where(gap, np.array(None), part.astype(object)) for part, gap in parts])
+        return _of_objects(
+            name, [part if gap is None else np.where(gap, np.array(None), part.astype(object)) for part, gap in parts]
+        )
     return Column(name, [_piece(part, gap) for part, gap in parts])
 
 

@@ -1,13 +1,15 @@
 """Fits of a formula to a table."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from . import _native
 from ._choices import Choices, Missing
 from ._errors import DataError, warn
 from ._groups import GroupResults
+from ._labels import typed
 from ._result import ByRow, Result
 from ._tables import Data, Opened, opened
 
@@ -40,17 +42,6 @@ def _result(choices: Choices, source: Opened, fit: _native.TableFit) -> Result:
     figures, saved = fit.figures()
     rows = ByRow(fit.by_row, source.index, source.owner)
     return Result(figures, choices, pandas=source.index is not None, saved=saved, rows=rows)
-
-
-def _label(text: str, is_number: bool) -> Any:
-    return text if not is_number else int(text) if text.lstrip("-").isdigit() else float(text)
-
-
-def _is_number(text: str) -> bool:
-    try:
-        return str(_label(text, True)) == text
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True)
@@ -86,10 +77,7 @@ class Job:
         choices, source, members, overview = self._run()
         if self.missing == "raise" and (count := sum(member["dropped"] for member in members)):
             raise DataError(f'{count} rows lack a value or have no weight: pass missing="drop"')
-        # A column whose labels are all numbers gives numbers.
-        columns = list(zip(*(member["labels"] for member in members), strict=True))
-        typed = [list(map(partial(_label, is_number=all(map(_is_number, texts))), texts)) for texts in columns]
-        labels = typed[0] if len(typed) == 1 else list(zip(*typed, strict=True))
+        labels = typed(list(zip(*(member["labels"] for member in members), strict=True)))
         fits = {group: member["fit"] for group, member in enumerate(members) if member["fit"]}
 
         def result(group: int) -> Result:

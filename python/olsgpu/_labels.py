@@ -1,6 +1,7 @@
 """Labels of clusters and groups, as 64-bit keys that are the same in every process and partition."""
 
 import operator
+from collections.abc import Sequence
 from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
@@ -48,7 +49,13 @@ def dimensions(cluster: Any) -> list[Any]:
         return list(cluster.columns)
     if np.ndim(cluster) != 2:
         return [cluster]
-    return list((cluster if np.ma.isMaskedArray(cluster) else np.asarray(cluster, object if isinstance(cluster, list | tuple) else None)).T)
+    return list(
+        (
+            cluster
+            if np.ma.isMaskedArray(cluster)
+            else np.asarray(cluster, object if isinstance(cluster, list | tuple) else None)
+        ).T
+    )
 
 
 def _key(label: Any) -> int:
@@ -76,3 +83,18 @@ def distinct(values: NDArray[Any], of_values: Keys) -> dict[int, Any]:
     firsts = np.sort(starts[np.unique(of_values[starts], return_index=True)[1]])
     labels = list(values[firsts]) if values.dtype.kind in "mM" else values[firsts].tolist()
     return dict(zip(of_values[firsts].tolist(), labels, strict=True))
+
+
+def _numbers(texts: Sequence[str]) -> Sequence[Any]:
+    """The numbers that they spell, if all do so in Python's own way."""
+    try:
+        numbers = [int(text) if text.lstrip("-").isdigit() else float(text) for text in texts]
+    except ValueError:
+        return texts
+    return numbers if all(str(number) == text for number, text in zip(numbers, texts, strict=True)) else texts
+
+
+def typed(columns: Sequence[Sequence[str]]) -> list[Any]:
+    """Labels as the native half spells them, column by column. Those of several columns become tuples."""
+    found = [_numbers(texts) for texts in columns]
+    return list(found[0]) if len(found) == 1 else list(zip(*found, strict=True))

@@ -1,5 +1,7 @@
 """What a fit and a saved model have in common: estimates, predictions and the model file."""
 
+from __future__ import annotations
+
 import json
 import os
 import shutil
@@ -23,7 +25,9 @@ class Predictor:
     _saved: _native.Saved | None = None
     _summary: dict[str, Any]
 
-    def __init__(self, figures: _native.Figures, choices: Choices, *, pandas: bool, saved: _native.Saved | None) -> None:
+    def __init__(
+        self, figures: _native.Figures, choices: Choices, *, pandas: bool, saved: _native.Saved | None
+    ) -> None:
         self._model, self._choices, self._saved = figures["model"], choices, saved
         estimates = np.frombuffer(figures["coefficients"])
         self._columns = self._model.names()
@@ -82,6 +86,8 @@ class Predictor:
             raise ValueError(f'interval is {interval!r}, but must be "confidence" or "prediction"')
         self._critical(alpha)
         is_matrix = is_sparse(X) or isinstance(X, list) or (isinstance(X, np.ndarray) and not X.dtype.names)
+        if getattr(self, "absorbed", None) and (is_matrix or interval):
+            raise ValueError("a model with absorbed effects predicts only the mean, from a frame, a dict or a path")
         is_table = hasattr(X, "__arrow_c_stream__") or isinstance(X, dict | str | os.PathLike)
         if is_matrix or (self._saved is None and (is_frame(X) or not is_table or hasattr(X, "dtype"))):
             index, columns = X.index if is_pandas(X) else None, self._of_matrix(X, interval, alpha)

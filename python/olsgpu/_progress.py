@@ -13,11 +13,11 @@ class Meter:
         self._shows = is_watched if shows is None else shows
         self._due, self._width = PATIENCE if shows is None else 0.0, 0
 
-    def update(self, seconds: float, rows: tuple[str, int, int | None] | None) -> None:
+    def update(self, seconds: float, work: tuple[str, int, int | None, str] | None) -> None:
         if not self._shows or seconds < self._due:
             return
-        stage, done, about = rows or ("working", 0, None)
-        counts = f", {done:,}{f' of about {about:,}' if about else ''} rows" if rows else ""
+        stage, done, about, unit = work or ("working", 0, None, "")
+        counts = f", {done:,}{f' of about {about:,}' if about else ''} {unit}" if work else ""
         self._due = seconds + INTERVAL
         self._write(f"olsgpu: {stage}{counts}, {seconds:.0f} s")
 

@@ -6,14 +6,16 @@ import json
 import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
 from ._arrays import Floats, labelled
 from ._choices import Choices
+from ._labels import typed
 from ._predictor import Predictor
 
 
@@ -37,6 +39,18 @@ class ByRow:
     compute: Callable[[bool], Sequence[Any]]
     index: Any
     owner: Any = None
+
+
+class Test(NamedTuple):
+    statistic: float
+    pvalue: float
+
+
+class FirstStage(NamedTuple):
+    """The classical F, and Wald's statistic under the fit's covariance over the number of instruments."""
+
+    f_statistic: float
+    wald_statistic: float
 
 
 def _number(value: float | None) -> float:
@@ -102,6 +116,56 @@ class Result(Predictor):
     def notes(self) -> list[str]:
         """What was assumed about the data."""
         return list(self._summary["notes"])
+
+    @property
+    def rsquared_within(self) -> float:
+        """With absorbed effects, the R² of what they leave."""
+        return _number(self._summary.get("within_r_squared"))
+
+    @property
+    def absorbed(self) -> dict[str, int]:
+        """Each absorbed effect's number of levels."""
+        return {effect["name"]: effect["levels"] for effect in self._summary.get("absorbed", [])}
+
+    @property
+    def n_singletons(self) -> int:
+        """The rows that were dropped for being alone in a level."""
+        return int(self._summary.get("n_singletons", 0))
+
+    @property
+    def effects(self) -> dict[str, Any]:
+        """The estimates of each absorbed effect, and under a name such as "firm[x]" its slopes.
+
+        Each is a pandas series by level if the data was a pandas frame, and otherwise a dict.
+        """
+        found = {}
+        for effect in self._saved.effects() if self._saved else []:
+            name, levels = effect["name"], typed(effect["labels"])
+            lists = [(name, effect["estimates"]), *((f"{name}[{slope}]", values) for slope, values in effect["slopes"])]
+            for title, values in lists:
+                by_level = dict(zip(levels, np.frombuffer(values).tolist(), strict=True))
+                found[title] = by_level if self._index is None else import_module("pandas").Series(by_level, name=title)
+        return found
+
+    @property
+    def first_stage(self) -> dict[str, FirstStage]:
+        """With instruments, for each endogenous term: the tests that they do not move it."""
+        stages = self._summary.get("first_stage", [])
+        return {s["name"]: FirstStage(_number(s["f_statistic"]), _number(s["wald_statistic"])) for s in stages}
+
+    def _test(self, name: str) -> Test | None:
+        found = self._summary.get(name)
+        return None if found is None else Test(found["statistic"], found["p_value"])
+
+    @property
+    def wu_hausman(self) -> Test | None:
+        """With instruments, the classical F test that no term is endogenous."""
+        return self._test("wu_hausman")
+
+    @property
+    def sargan(self) -> Test | None:
+        """With more instruments than endogenous terms, the classical χ² test that all are valid."""
+        return self._test("sargan")
 
     def _of_rows(self, which: int) -> Any:
         if which >= len(self._by_row):

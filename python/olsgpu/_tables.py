@@ -75,12 +75,27 @@ def _of_columns(named: list[tuple[str, Any]], wanted: list[str] | None, copies: 
             if index is not None and not values.index.equals(index):
                 raise DataError(f"the column {named[at][0]!r} has another index than those before it: align them")
             index = values.index
-    cuts = [slice(start, min(count, start + BATCH)) for start in range(0, max(count, 1), BATCH)]
+    # Plain numbers need no converting, and in one piece they are used where they lie.
+    is_plain = all(isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf" for values in used.values())
+    size = max(count, 1) if is_plain else BATCH
+    cuts = [slice(start, min(count, start + size)) for start in range(0, max(count, 1), size)]
     columns = [
         column(name, used[at].copy() if copies else used[at], cuts) if at in used else Column(name)
         for at, (name, _) in enumerate(named)
     ]
     return _native.Table.of_columns(columns, [cut.stop - cut.start for cut in cuts]), index
+
+
+def _exportable(frame: Any) -> tuple[Any, dict[str, str]]:
+    """A Polars frame without the types that it exports outside Arrow's standard, and the names of those types by column."""
+    polars = sys.modules["polars"]
+    odd = {
+        name: str(kind)
+        for name, kind in frame.schema.items()
+        if kind.is_nested() or str(kind) in ("Null", "Int128", "UInt128", "Object")
+    }
+    blank = [polars.lit(None, polars.Boolean if odd[name] != "Null" else polars.Float64).alias(name) for name in odd]
+    return frame.with_columns(blank), {name: kind for name, kind in odd.items() if kind != "Null"}
 
 
 @dataclass(frozen=True)
@@ -108,7 +123,8 @@ def opened(data: Any, wanted: list[str] | None, *, copies: bool = False) -> Open
         is_shielded = int(sys.modules["pandas"].__version__.split(".")[0]) >= 3
         return Opened(_of_columns(named, wanted, copies and not is_shielded)[0], frame.index, frame)
     if hasattr(data, "__arrow_c_stream__"):
-        return Opened(_native.Table.of_stream(data.__arrow_c_stream__(), wanted))
+        data, unusable = _exportable(data) if is_from("polars", data, "DataFrame") else (data, {})
+        return Opened(_native.Table.of_stream(data.__arrow_c_stream__(), wanted, unusable))
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -52,12 +52,24 @@ def _total(stored: bytes, parts: list[_Sums]) -> _Sums:
         return _Sums(stored, sum(part.dropped for part in parts), np.sum([part.sizes for part in parts], axis=0))
 
 
-def _rows(missing: Missing, doubt: Doubt, x: Any, *others: Any) -> Rows:
+def _parts(labels: list[Any], *given: Any) -> tuple[list[Any], tuple[int, int]]:
+    """X's columns in the order that instruments need, or none if there are no instruments, and the two counts."""
+    first, last = ([part] if isinstance(part, str | int) else list(part) for part in given)
+    for label in first + last:
+        if label not in labels or (first + last).count(label) > 1:
+            raise DataError(f"{label!r} must be a column of X, and listed once as endogenous or as an instrument")
+    order = first + [label for label in labels if label not in first + last] + last
+    return order if first or last else [], (len(first), len(last))
+
+
+def _rows(missing: Missing, doubt: Doubt, order: list[Any], x: Any, *others: Any) -> Rows:
     """`others` are y, the weights and the clusters, of which a string names a column of X."""
     check_order(doubt, (x, *others))
     y, weights, *clusters = (x[other] if isinstance(other, str) else other for other in others)
     if named := [other for other in others if isinstance(other, str)]:
         x = x.drop(columns=named)
+    if order:
+        x = x[order] if hasattr(x, "columns") else x[:, order]
     return rows(x, y, weights, clusters or None, missing)
 
 
@@ -115,11 +127,16 @@ def fit(
     missing: Missing = "raise",
     precision: Precision = "auto",
     device: Device = None,
+    endogenous: str | int | Sequence[str | int] = (),
+    instruments: str | int | Sequence[str | int] = (),
 ) -> Result:
     """`olsgpu.fit` on the current Dask scheduler, for every covariance but "hac".
 
     y, `weights` and `cluster` are Dask collections with the rows of X, and `cluster` may be a list of two. If X is a data
     frame, each may instead name one of its columns, which is then not a term. Robust errors compute the partitions twice.
+
+    `endogenous` and `instruments` list columns of X for two-stage least squares, by name in a frame and by position in an
+    array. The terms are then the intercept, the endogenous columns and the other columns that are not instruments.
 
     The collections are computed together, so a shuffle that they share runs once. Ones that were shuffled separately are
     refused, unless a named index without repeats shows that their rows are in the same order.
@@ -142,10 +159,13 @@ def fit(
     (of_x, *of_lazy), doubt = partitions([("X", X), *lazy])
     columns = [of_x, *([other] * len(of_x) if isinstance(other, str | None) else of_lazy.pop(0) for _, other in others)]
     parts = list(zip(*columns, strict=True))
-    names = [str(name) for name in X.columns if name not in named] if is_frame else None
-    choices = Choices(intercept, precision, cov, None, ridge, names, device)
+    has_parts = (endogenous, instruments) != ((), ())
+    labels = [name for name in X.columns if name not in named] if is_frame else list(range(has_parts and X.shape[1]))
+    order, counts = _parts(labels, endogenous, instruments)
+    names = [str(name) if is_frame else f"x{name + 1}" for name in order or labels] if is_frame or order else None
+    choices = Choices(intercept, precision, cov, None, ridge, names, device, instruments=counts)
 
-    read = partial(_rows, missing, doubt)
+    read = partial(_rows, missing, doubt, order)
     first = [_task(_moments, choices, read, number)(*part) for number, part in enumerate(parts)]
     # Two graphs, since in one every partition would be held in memory from its first pass to its second.
     total: _Sums = _tree(first, _task(_merged, choices)).compute()

@@ -48,8 +48,8 @@ fn held<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A pass over a table: its stage, the rows that it has read, and about how many there are.
-type Pass = (&'static str, u64, Option<u64>);
+/// A pass over a table or a solver: its stage, how much it has done and about how much there is, and of what.
+type Pass = (&'static str, u64, Option<u64>, &'static str);
 
 /// What a call shares with its work.
 #[derive(Clone, Default)]
@@ -65,12 +65,11 @@ impl Link {
     pub fn options(&self) -> Options {
         let pass = self.pass.clone();
         Options::default().interrupt(self.flag.clone()).progress(move |progress| {
-            let now = if let Progress::Rows { stage, done, about, .. } = progress {
-                Some((stage, done, about))
-            } else {
-                None
+            *held(&pass) = match progress {
+                Progress::Rows { stage, done, about, .. } => Some((stage, done, about, "rows")),
+                Progress::Steps { stage, done, .. } => Some((stage, done, None, "steps")),
+                _ => None,
             };
-            *held(&pass) = now;
         })
     }
 
@@ -132,6 +131,7 @@ pub struct Choices {
     names: Option<Vec<String>>,
     adapter: String,
     progress: Option<bool>,
+    instruments: (usize, usize),
 }
 
 fn one_of<T: Copy, const N: usize>(
@@ -188,7 +188,12 @@ impl Choices {
         let precisions = [Precision::Auto, Precision::Single, Precision::Double, Precision::Extended];
         let (precision, device) = (one_of("precision", &self.precision, precisions, Precision::name)?, self.device()?);
         let options = link.options().intercept(self.intercept).precision(precision).covariance(self.covariance()?);
-        let options = self.names.iter().fold(options, Options::names).ridge(self.ridge);
+        let options = self
+            .names
+            .iter()
+            .fold(options, Options::names)
+            .ridge(self.ridge)
+            .instruments(self.instruments.0, self.instruments.1);
         link.run(py, move |process| Ok(work(process.engine(device)?, options)?))
     }
 }

@@ -79,11 +79,11 @@ pub struct Figures {
 
 impl Figures {
     pub fn of(fit: &Fit) -> olsgpu::Result<Self> {
-        Self::summed_up(fit, &fit.summary(0.95)?)
+        Self::summed_up(fit, Some(&fit.summary(0.95)?), fit.model()?)
     }
 
-    pub fn summed_up(fit: &Fit, summary: &Summary) -> olsgpu::Result<Self> {
-        Ok(Self::new(Some(summary), fit.model()?, fit.coefficients().to_vec(), fit.aliased(), fit.covariance_matrix()?))
+    pub fn summed_up(fit: &Fit, summary: Option<&Summary>, model: olsgpu::Model) -> olsgpu::Result<Self> {
+        Ok(Self::new(summary, model, fit.coefficients().to_vec(), fit.aliased(), fit.covariance_matrix()?))
     }
 
     pub fn new(

@@ -45,7 +45,8 @@ pub struct TableFit(Local<olsgpu::TableFit>, Link);
 impl TableFit {
     fn figures(&self, py: Python) -> PyResult<(Figures, Saved)> {
         self.0.run(py, &self.1, |fit| {
-            Ok((Figures::summed_up(fit.fit(), &fit.summary(0.95)?)?, Saved(fit.saved_model()?.into())))
+            let saved = fit.saved_model()?;
+            Ok((Figures::summed_up(fit.fit(), saved.summary(), saved.model().clone())?, Saved(saved.into())))
         })
     }
 
@@ -109,6 +110,15 @@ pub fn fit_table(
     })
 }
 
+#[derive(IntoPyObject)]
+pub struct Effect {
+    name: String,
+    /// By column and then by level.
+    labels: Vec<Vec<String>>,
+    estimates: Packed<f64>,
+    slopes: Vec<(String, Packed<f64>)>,
+}
+
 /// It holds no device, and pickles as its file's text.
 #[pyclass(frozen, module = "olsgpu._native")]
 pub struct Saved(Arc<SavedModel>);
@@ -147,6 +157,18 @@ impl Saved {
 
     fn warnings(&self) -> Vec<String> {
         self.0.warnings()
+    }
+
+    fn effects(&self, py: Python) -> Vec<Effect> {
+        let each = |effect: &olsgpu::Effect<Vec<String>>| Effect {
+            name: effect.name.clone(),
+            labels: (0..effect.levels.first().map_or(0, Vec::len))
+                .map(|column| effect.levels.iter().map(|labels| labels[column].clone()).collect())
+                .collect(),
+            estimates: Packed(effect.estimates.clone()),
+            slopes: effect.slopes.iter().map(|(name, values)| (name.clone(), Packed(values.clone()))).collect(),
+        };
+        py.detach(|| self.0.effects().iter().map(each).collect())
     }
 
     fn figures(&self) -> Figures {

@@ -126,9 +126,14 @@ impl Table {
         Link::default().run(py, move |_| Ok(olsgpu::Table::open(path, &reading)?.replayable())).map(Self::new)
     }
 
-    /// With `wanted`, the other columns are let go as they come.
+    /// With `wanted`, the other columns are let go as they come. `unusable` has the types of some that only stand in.
     #[staticmethod]
-    fn of_stream(py: Python, capsule: &Bound<PyCapsule>, wanted: Option<Vec<String>>) -> PyResult<Self> {
+    fn of_stream(
+        py: Python,
+        capsule: &Bound<PyCapsule>,
+        wanted: Option<Vec<String>>,
+        unusable: HashMap<String, String>,
+    ) -> PyResult<Self> {
         let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
         // SAFETY: Arrow's protocol gives that name to a capsule that holds a stream, which its consumer takes over.
         let mut reader = unsafe { RecordBatchStreamReader::from_raw(stream.as_ptr().cast()) }.map_err(not_arrow)?;
@@ -137,7 +142,10 @@ impl Table {
             wanted.as_ref().is_none_or(|wanted| wanted.iter().any(|name| *name == tidy(field.name().into())))
         };
         let field = |field: &Arc<Field>| {
-            if is_wanted(field) {
+            if let Some(what) = unusable.get(field.name()) {
+                Field::new(field.name(), DataType::Null, true)
+                    .with_metadata(HashMap::from([(UNUSABLE.to_owned(), what.clone())]))
+            } else if is_wanted(field) {
                 Field::clone(field).with_nullable(true)
             } else {
                 Field::new(field.name(), DataType::Null, true)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import olsgpu
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -63,7 +62,8 @@ def test_values_by_row_keep_the_index_and_leave_out_unused_rows(table, device):
         assert got.missing == {"age": (table.year[[4, 10]] > 2003).sum()}
         assert_allclose([got.resid, got.fittedvalues], [want.resid, want.fittedvalues + used.mass], rtol=1e-8)
         assert_allclose(got.leverage.sum(), 3)
-    assert np.isnan(got.predict(table)[[4, 10]]).all()
+    with pytest.warns(olsgpu.FitWarning, match="2 of the rows lack"):
+        assert np.isnan(got.predict(table)[[4, 10]]).all()
     with pytest.raises(olsgpu.DataError, match="age in 2"):
         olsgpu.fit("y ~ age", table, missing="raise")
 

@@ -129,7 +129,7 @@ def test_wide_numbers_are_numbers_or_refused(tmp_path):
         with pytest.raises(olsgpu.DataError, match='"z"'):
             olsgpu.fit("y ~ z", data)
     with pytest.warns(olsgpu.FitWarning, match="more digits than an f64"):
-        olsgpu.fit("y ~ x", LINE | {"x": [2**60 + 300 * x for x in LINE["x"]]})
+        olsgpu.fit("y ~ x", LINE | {"x": [2**60 + 30_000 * x for x in LINE["x"]]})
 
 
 def test_damage_and_table_formats_are_refused(tmp_path):
@@ -164,7 +164,12 @@ def test_missing_labels_drop_their_rows_and_merge_no_others(X, y, table):
     x, response = X.to_numpy(), y.to_numpy()
     want = olsgpu.fit(x[~gaps], response[~gaps], cluster=codes[~gaps]).bse
     masked = [np.ma.array(codes[:, None], mask=gaps[:, None]), np.ma.array(codes.astype(object), mask=gaps)]
-    for labels in [*masked, large, pd.DataFrame({"id": large}), pl.Series(large.tolist(), dtype=pl.Int64, strict=False)]:
+    for labels in [
+        *masked,
+        large,
+        pd.DataFrame({"id": large}),
+        pl.Series(large.to_numpy(object, na_value=None).tolist(), dtype=pl.Int64),
+    ]:
         assert_allclose(olsgpu.fit(x, response, cluster=labels, missing="drop").bse, want, rtol=1e-10)
     assert_allclose(olsgpu.fit("y ~ dose + age + mass", table.assign(id=large), cluster="id").bse, want, rtol=1e-10)
 

@@ -1,6 +1,7 @@
 //! The passes over rows, on the CPU or on a GPU. Nothing above this layer asks which.
 
 pub mod cpu;
+pub mod effects;
 pub mod gpu;
 mod passes;
 mod place;
@@ -131,6 +132,14 @@ impl<'a> Backend<'a> {
         }
         let wide = if precision == Precision::Extended { F64x2 } else { F64 };
         Ok(Some(Arithmetic { product: product(wide), wide }))
+    }
+
+    /// Whether passes in two f64 work where the work now is.
+    pub async fn has_extended(&mut self) -> Result<bool> {
+        match self.gpu() {
+            Some(stages) => stages.passes(Number::F64x2).await,
+            None => Ok(true),
+        }
     }
 
     /// Moves sums in `number` to the GPU, if the work is there and they are not.

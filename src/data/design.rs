@@ -120,6 +120,12 @@ impl<'a> Design<'a> {
         Self { x, y: self.responses.some_columns(columns.start..columns.start + 1), staged: None, ..self.clone() }
     }
 
+    /// With one of the columns of a dense X as the response.
+    pub fn explaining(&self, column: usize) -> Self {
+        let y = self.x.some_columns(column..column + 1);
+        Self { responses: y.clone(), y, staged: None, ..self.clone() }
+    }
+
     pub fn unweighted(&self) -> Self {
         Self { weights: None, ..self.clone() }
     }

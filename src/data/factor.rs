@@ -74,6 +74,41 @@ impl Factor {
         }
     }
 
+    /// The pattern of a square sparse matrix, as a level for each row whose positions hold its columns. It has no codes.
+    pub fn of_lines(starts: Vec<u32>, columns: Vec<u32>, copies: Copies) -> Self {
+        let (codes, rounds) = Default::default();
+        Self { rows: starts.len() - 1, order: Some(columns), starts, codes, rounds, copies }
+    }
+
+    /// Without these rows, each of which is in some level. A level that loses all of its own goes too.
+    pub fn without(&self, rows: &[usize]) -> Self {
+        let (codes, end) = (self.codes(), self.starts[self.levels()] as usize);
+        let position = |&row: &usize| {
+            let span = self.span(codes[row] as usize);
+            self.order().map_or(row, |order| span.start + order[span].partition_point(|&other| (other as usize) < row))
+        };
+        let mut gone: Vec<usize> = rows.par_iter().map(position).collect();
+        gone.par_sort_unstable();
+        let mut starts: Vec<u32> = self
+            .starts
+            .par_iter()
+            .map(|&start| start - gone.partition_point(|&at| at < start as usize) as u32)
+            .collect();
+        starts.dedup();
+        // Each is now the new position of the row after it.
+        gone.iter_mut().enumerate().for_each(|(before, at)| *at -= before);
+        let mut order = untouched(end - gone.len());
+        order.par_chunks_mut(LEAST_SHARE).enumerate().for_each(|(share, order)| {
+            let mut passed = gone.partition_point(|&at| at < share * LEAST_SHARE);
+            for (position, row) in (share * LEAST_SHARE..).zip(order) {
+                passed += gone[passed..].iter().take_while(|&&at| at == position).count();
+                *row = self.row(position + passed) as u32;
+            }
+        });
+        let (codes, rounds) = Default::default();
+        Self { rows: self.rows, order: Some(order), starts, codes, rounds, copies: self.copies.sibling() }
+    }
+
     /// A level for each pair of levels that occurs.
     pub fn crossed(&self, other: &Self) -> Self {
         if self.levels() < other.levels() {

@@ -2,6 +2,7 @@
 
 mod clusters;
 mod design;
+pub mod effects;
 mod factor;
 mod groups;
 mod matrix;
@@ -21,7 +22,7 @@ pub use matrix::{Builder, CompressedRows, Home, HostView, Indices, Layout, Matri
 pub use names::Names;
 pub use rows::Rows;
 pub use shape::{RowCounts, Shape};
-pub use source::{Origin, Source};
+pub use source::{Absorbing, Origin, Source};
 pub use stream::Stream;
 pub use weights::{WeightView, Weights};
 

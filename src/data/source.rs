@@ -1,8 +1,13 @@
 //! Where a fit's rows come from: memory, or chunks that can be read once or again and again.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
-use super::{Names, Rows};
+use super::effects::Effects;
+use super::{Factor, Matrix, Names, Rows};
+use crate::device::{Gpu, Spares};
+use crate::number::Number;
 use crate::{Error, Result};
 
 pub(crate) type Chunks<'a> = Box<dyn Iterator<Item = Result<Rows<'a>>> + Send + 'a>;
@@ -25,6 +30,25 @@ pub enum Origin<'a> {
     Replay(Open<'a>),
     /// Rows that take work to put together, which is left to the thread that fits them.
     Deferred(Box<dyn FnOnce() -> Result<Source<'a>> + Send + 'a>),
+    /// The same for rows with effects to absorb.
+    Absorbed(Box<dyn FnOnce() -> Result<Absorbing> + Send + 'a>),
+}
+
+/// A dataset's columns, with the effects that are to be taken out of them.
+pub struct Absorbing {
+    pub effects: Arc<Effects>,
+    /// X's and then the responses, each alone and wherever it is.
+    pub columns: Vec<Matrix<'static>>,
+    /// The type that each was last rounded to.
+    pub stored: Vec<Number>,
+    pub responses: Vec<String>,
+    /// As [`Design::clustered`](super::Design::clustered) takes them.
+    pub labels: Vec<(Arc<Cow<'static, [u64]>>, usize)>,
+    pub clusters: Vec<Arc<Factor>>,
+    pub spares: Arc<Spares>,
+    /// The dataset's device, and whether the work may leave that.
+    pub gpu: Option<Arc<Gpu>>,
+    pub may_leave: bool,
 }
 
 fn boxed<'a, E: Display>(chunks: impl Iterator<Item = Result<Rows<'a>, E>> + Send + 'a) -> Chunks<'a> {

@@ -134,6 +134,10 @@ impl WeightView<'_> {
         self.values.get(row, 0) * self.scale
     }
 
+    pub fn unscaled(&self, row: usize) -> f64 {
+        self.values.get(row, 0)
+    }
+
     #[inline(always)]
     pub fn is_zero(&self, row: usize) -> bool {
         self.values.get(row, 0) == 0.0

@@ -13,6 +13,7 @@ mod pipeline;
 mod pool;
 mod readback;
 mod receipts;
+mod spares;
 mod timing;
 mod traffic;
 mod upload;
@@ -21,6 +22,7 @@ pub use batch::{Batch, Grid};
 pub use copies::Copies;
 pub use info::{DeviceInfo, DeviceKind};
 pub use pool::Region;
+pub use spares::Spares;
 pub use traffic::Traffic;
 pub use upload::Ring;
 

@@ -6,13 +6,14 @@ use super::SecondPass;
 use crate::backend::Backend;
 use crate::data::{Design, Names, Rows, Shape};
 use crate::device::kernel::{KernelRun, fingerprint};
+use crate::estimate::instruments::Equations;
+use crate::inference::robust::Equation;
 use crate::inference::{Fit, Inverse, Record};
 use crate::moments::saved::State;
 use crate::moments::{MergedMoments, X, Y, saved};
 use crate::options::{Covariance, Options, Precision};
 use crate::solve::gather::{pool, swept};
 use crate::solve::policy;
-use crate::solve::solution::Solution;
 use crate::{Engine, Error, Result};
 
 /// The sums of the rows seen so far, from [`Engine::accumulator`]. Its memory depends on k and not on n.
@@ -141,7 +142,7 @@ impl Accumulator {
     }
 
     /// `rows` is what the choice of device is to count on.
-    fn solved(&self, pooled: &MergedMoments, options: &Options, rows: u64) -> Result<(Inverse, Solution)> {
+    fn solved(&self, pooled: &MergedMoments, options: &Options, rows: u64) -> Result<(Equations, Record)> {
         let shape = Shape::of_sums(pooled.row_counts, pooled.scaling.columns());
         options.check(shape)?;
         let place = self.engine.place(Shape { rows, ..shape }, options);
@@ -150,16 +151,20 @@ impl Accumulator {
         backend.failure = self.failure.clone().or(backend.failure.take());
         options.block_on(backend.or_on_cpu(async |backend| {
             let arithmetic = policy::first(backend, shape, Precision::of(pooled.product), false).await?;
+            if options.has_instruments() {
+                return Ok((Equations::new(pooled, None, arithmetic, options).await?, Record::new(backend, options)));
+            }
             let summed = swept(backend, pooled, options, arithmetic).await?;
             let (system, solution) = policy::solve_sums(backend, summed, options).await?;
-            Ok((Inverse::new(system, Record::new(backend, options))?, solution))
+            let inverse = Inverse::new(system, Record::new(backend, options))?;
+            Ok((Equations::plain(Equation { system: inverse.system, solution, widening: None }), inverse.record))
         }))
     }
 
     fn fit(&self, pooled: &MergedMoments, options: &Options) -> Result<Fit> {
         // Only the sweep is left, which costs about as much as k rows.
-        let (inverse, solution) = self.solved(pooled, options, pooled.scaling.columns() as u64)?;
-        Fit::new(inverse, solution, None)
+        let (equations, record) = self.solved(pooled, options, pooled.scaling.columns() as u64)?;
+        equations.classical(&record)
     }
 
     /// The fit of the rows so far. More can be pushed afterwards.
@@ -179,6 +184,9 @@ impl Accumulator {
                 Some(false) => {}
             }
         }
+        if self.options.has_instruments() {
+            return refuse("with instruments, each column's part is given by its place".to_owned());
+        }
         if columns.is_empty() {
             return refuse("none is listed".to_owned());
         }
@@ -190,9 +198,9 @@ impl Accumulator {
     /// Starts a pass over the same rows again, for a robust covariance. Newey and West's needs the rows in order, and is refused.
     pub fn second_pass(&self, covariance: Covariance) -> Result<SecondPass> {
         let pooled = self.pooled()?;
-        let (mut inverse, solution) = self.solved(pooled, &self.options, pooled.row_counts.rows / pooled.chunks)?;
-        inverse.record.options.covariance = covariance;
-        SecondPass::new(inverse, solution, fingerprint(&self.to_bytes()))
+        let (equations, mut record) = self.solved(pooled, &self.options, pooled.row_counts.rows / pooled.chunks)?;
+        record.options.covariance = covariance;
+        SecondPass::new(equations, record, fingerprint(&self.to_bytes()))
     }
 
     /// The moments and the columns' names, for [`Engine::restore`]. That is about 8k² bytes.

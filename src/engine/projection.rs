@@ -33,6 +33,7 @@ impl Inverse {
     /// The third stage: C = BXᵀ for the X that B was made from. It is dense, and takes about as much memory as a dense X.
     /// One that the host could not hold is refused at once.
     pub fn project(&self, x: &Matrix) -> Result<Projection> {
+        self.check_is_plain("the explicit projection")?;
         let (system, design) = (&*self.system, self.design(x, None)?);
         if system.moments.row_counts.weighted {
             return Err(Error::Weighted { what: "the explicit projection" });

@@ -33,6 +33,7 @@ pub struct Leverage {
 impl Fit {
     /// The fitted value and residual of each row, of the fit's own data or of other rows.
     pub fn residuals(&self, x: &Matrix, y: &Matrix) -> Result<Residuals> {
+        self.check_no_effects("a residual from X and y alone")?;
         let inverse = self.inverse();
         let (moments, design) = (&inverse.system.moments, inverse.design(x, Some(y))?);
         let number = moments.arithmetic.wide;
@@ -55,6 +56,7 @@ impl Fit {
 impl Inverse {
     /// The leverage of each row of `x`.
     pub fn leverage(&self, x: &Matrix) -> Result<Leverage> {
+        self.check_is_plain("the leverage")?;
         let (system, design) = (&*self.system, self.design(x, None)?);
         let scaling = system.moments.scaling.without_response();
         let b = self.entries()?;

@@ -1,5 +1,7 @@
 //! The estimators.
 
+pub mod effects;
 pub mod groups;
+pub mod instruments;
 pub mod ols;
 pub mod responses;

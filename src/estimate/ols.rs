@@ -1,8 +1,9 @@
 //! Least squares for one response.
 
+use super::{effects, instruments};
 use crate::backend::{Backend, Router};
-use crate::data::{Design, Source};
-use crate::inference::robust::{self, Sandwich};
+use crate::data::{Design, Origin, Source};
+use crate::inference::robust::{self, Equation, Sandwich};
 use crate::inference::{Fit, Inverse, Record};
 use crate::number::Number;
 use crate::options::Options;
@@ -14,6 +15,9 @@ use crate::{Error, Result};
 /// The fit, wherever the router puts it.
 pub async fn routed(router: &Router, source: Source<'_>, options: &Options) -> Result<Fit> {
     let options = &options.named_by(&source);
+    if let Origin::Absorbed(prepare) = source.origin {
+        return Ok(Box::pin(effects::fit(prepare, options)).await?.remove(0));
+    }
     let mut input = Input::new(source, options).await?;
     let place = router.place(input.shape, options);
     fit(&mut Backend::new(&place, options), &mut input, options).await
@@ -49,6 +53,11 @@ async fn fit_once(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Op
     pooled.row_counts.zero_weights += weightless;
     let attempt = async |backend: &mut Backend<'_>| {
         let arithmetic = first(backend).await?;
+        if options.has_instruments() {
+            return instruments::Equations::new(&pooled, None, arithmetic, options)
+                .await?
+                .classical(&Record::new(backend, options));
+        }
         input.respond(0, Some(gather::swept(backend, &pooled, options, arithmetic).await?));
         solve(backend, input, options).await
     };
@@ -57,11 +66,17 @@ async fn fit_once(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Op
 
 /// One attempt at a fit, wherever the backend now is.
 pub async fn solve(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &Options) -> Result<Fit> {
+    if options.has_instruments() {
+        return Box::pin(instruments::solve(backend, input, options)).await;
+    }
     let (mut ladder, aim) =
         (Ladder::of(backend, input, options.precision).await?, policy::aim_of(options.precision, input.shape));
     loop {
         let (system, solution) = policy::solve(backend, input, options, &mut ladder).await?;
-        let sandwich = robust::estimate(backend, input, &system, &solution, options.covariance).await?;
+        let equation = Equation { system: system.into(), solution, widening: None };
+        let sandwich =
+            robust::estimate(backend, input, std::slice::from_ref(&equation), options.covariance).await?.pop();
+        let Equation { system, solution, .. } = equation;
         let is_doubtful = |found: &Sandwich| {
             let digits = found.digits.min(solution.digits_beside(&system, |slot| found.variance(slot)));
             ((digits < aim || found.zero.contains(&true)) && !solution.within_input_rounding)

@@ -1,9 +1,8 @@
 //! Several responses from one pass: the further ones are summed as if they were columns of X.
 
-use super::ols;
-use crate::Result;
+use super::{effects, ols};
 use crate::backend::{Backend, Router};
-use crate::data::{Design, Source};
+use crate::data::{Design, Origin, Source};
 use crate::device::kernel::MAX_COLUMNS;
 use crate::inference::Fit;
 use crate::moments::{MergedMoments, X, Y};
@@ -12,6 +11,7 @@ use crate::options::Options;
 use crate::solve::gather::{pool, swept};
 use crate::solve::input::Input;
 use crate::solve::{policy, resolution};
+use crate::{Error, Result};
 
 /// The most values that are copied side by side at once.
 const PIECE: usize = 1 << 23;
@@ -75,6 +75,9 @@ impl Shared {
 
 pub async fn fit(router: &Router, source: Source<'_>, options: &Options) -> Result<Vec<Fit>> {
     let options = &options.named_by(&source);
+    if let Origin::Absorbed(prepare) = source.origin {
+        return Box::pin(effects::fit(prepare, options)).await;
+    }
     let mut input = Input::of_responses(source, options).await?;
     let (shape, place) = (input.shape, router.place(input.shape, options));
     let mut backend = Backend::new(&place, options);
@@ -82,12 +85,15 @@ pub async fn fit(router: &Router, source: Source<'_>, options: &Options) -> Resu
         return Ok(vec![ols::fit(&mut backend, &mut input, options).await?]);
     }
     let can_replay = input.can_replay();
+    if options.has_instruments() && !can_replay {
+        return Err(Error::OnePass { what: "a second response with instruments" });
+    }
     let first = async |backend: &mut Backend<'_>| policy::first(backend, shape, options.precision, can_replay).await;
     let mut arithmetic = backend.or_on_cpu(&first).await?;
     let (mut fits, mut shared) = (Vec::new(), None::<Shared>);
     for response in 0..shape.responses {
         // What one response needed wider arithmetic for is most likely X, which the others share.
-        if !(shape.resident && can_replay)
+        if !(shape.resident && can_replay || options.has_instruments())
             && shared.as_ref().is_none_or(|shared| shared.arithmetic.product < arithmetic.product && can_replay)
         {
             shared = Some(Shared::new(&mut backend, &mut input, options, arithmetic).await?);

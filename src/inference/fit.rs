@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Inverse;
 use super::robust::Sandwich;
+use super::{Absorption, Instrumented, Inverse};
 use crate::device::DeviceInfo;
 use crate::device::kernel::KernelRun;
 use crate::moments::Y;
@@ -13,26 +13,29 @@ use crate::options::Precision;
 use crate::solve::policy;
 use crate::solve::policy::LEAST_DIGITS;
 use crate::solve::solution::Solution;
-use crate::solve::system::System;
+use crate::solve::system::{self, System};
 use crate::{Error, Result, Warning};
 
 /// A fitted model. What is undefined, such as a standard error with no degrees of freedom, is `None`.
 #[derive(Clone, Debug)]
 pub struct Fit {
-    inverse: Inverse,
+    pub(super) inverse: Inverse,
     /// For the standardised columns, by slot.
     pub(crate) beta: Vec<DoubleDouble>,
-    coefficients: Vec<f64>,
-    std_errors: Vec<Option<f64>>,
-    /// In the scaling's units.
+    pub(super) coefficients: Vec<f64>,
+    pub(super) std_errors: Vec<Option<f64>>,
+    /// In the scaling's units. With absorbed effects, the total is what they leave.
     pub(crate) rss: DoubleDouble,
-    tss: DoubleDouble,
+    pub(super) tss: DoubleDouble,
     /// None for the classical covariance.
     pub(crate) sandwich: Option<Arc<Sandwich>>,
-    centred: bool,
-    digits: f64,
-    std_error_digits: Option<f64>,
-    warnings: Vec<Warning>,
+    pub(crate) absorption: Option<Arc<Absorption>>,
+    pub(crate) instrumented: Option<Arc<Instrumented>>,
+    /// Whether the terms themselves span a constant.
+    pub(super) centred: bool,
+    pub(super) digits: f64,
+    pub(super) std_error_digits: Option<f64>,
+    pub(super) warnings: Vec<Warning>,
 }
 
 impl Fit {
@@ -82,10 +85,14 @@ impl Fit {
         if digits < aim {
             warnings.push(Warning::FewDigits { digits, aim, precision });
         }
+        let (noise, drift) = system.absorbing_errors();
+        let of_bread = sandwich.as_ref().map_or(system.digits(), |found| found.digits);
         let std_error_digits =
-            tenths(sandwich.as_ref().map_or(system.digits(), |found| found.digits).min(solution.rss_digits()));
+            tenths(of_bread.min(system::digits(noise + drift * drift, 1.0)).min(solution.rss_digits()));
         if df_resid == 0 && !is_ridge {
             warnings.push(Warning::Saturated);
+        } else if system.moments.is_inside(Y) {
+            warnings.push(Warning::ExactFit);
         } else if tss.hi <= 0.0 {
             warnings.push(Warning::ConstantResponse);
         } else if is_ridge {
@@ -126,6 +133,8 @@ impl Fit {
             rss,
             tss,
             sandwich,
+            absorption: None,
+            instrumented: None,
             centred,
             digits,
             std_error_digits,
@@ -167,18 +176,17 @@ impl Fit {
         self.rank() as u64 - u64::from(self.centred)
     }
 
-    /// The rows less the rank.
+    /// The rows less the rank, and less that of any absorbed effects.
     pub fn df_resid(&self) -> u64 {
         self.system().df_resid()
     }
 
-    /// The trace of the hat matrix: the rank, or less under a [ridge](crate::Options::ridge).
+    /// The trace of the hat matrix: the rank with that of any absorbed effects, or less under a [ridge](crate::Options::ridge).
     pub fn df_effective(&self) -> f64 {
         let (system, penalties) = (self.system(), &self.system().moments.penalties);
-        system
-            .kept()
-            .map(|slot| 1.0 - penalties.get(slot).map_or(0.0, |penalty| penalty * system.variances[slot]))
-            .sum()
+        let shares =
+            system.kept().map(|slot| 1.0 - penalties.get(slot).map_or(0.0, |penalty| penalty * system.variances[slot]));
+        shares.sum::<f64>() + system.absorbed_rank() as f64
     }
 
     /// The divisor of σ².
@@ -194,14 +202,19 @@ impl Fit {
             && !self.sandwich.as_ref().is_some_and(is_void)
     }
 
-    /// Whether the model has an intercept or its columns span a constant. If not, R² and F are uncentred.
+    /// Whether the model has an intercept or absorbed effects, or its columns span a constant. If not, R² and F are uncentred.
     pub fn has_constant(&self) -> bool {
-        self.centred
+        self.centred || self.absorption.is_some()
     }
 
-    /// The share of the response's variation that the model explains.
+    /// The share of the response's variation that the model explains. With instruments it may be negative.
     pub fn r_squared(&self) -> Option<f64> {
-        (self.tss.hi > 0.0).then(|| (self.explained() / self.tss.hi).min(1.0))
+        self.overall_r_squared().unwrap_or_else(|| self.r_squared_of_terms())
+    }
+
+    pub(super) fn r_squared_of_terms(&self) -> Option<f64> {
+        let explained = if self.instrumented.is_some() { (self.tss - self.rss).hi } else { self.explained() };
+        (self.tss.hi > 0.0 && !self.system().moments.is_inside(Y)).then(|| (explained / self.tss.hi).min(1.0))
     }
 
     pub(crate) fn explained(&self) -> f64 {
@@ -210,7 +223,7 @@ impl Fit {
 
     /// R² adjusted for the degrees of freedom.
     pub fn adj_r_squared(&self) -> Option<f64> {
-        let df_total = (self.n_obs() - u64::from(self.centred)) as f64;
+        let df_total = (self.n_obs() - u64::from(self.has_constant())) as f64;
         finite(1.0 - (1.0 - self.r_squared()?) * df_total / self.df_left())
     }
 

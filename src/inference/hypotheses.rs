@@ -118,16 +118,17 @@ impl Fit {
         )
     }
 
-    /// The test that every term but the constant is zero. Under a robust covariance it is Wald's, which needs more clusters than terms.
+    /// The test that every term but the constant and any effects is zero. Under a robust covariance or with instruments
+    /// it is Wald's, which needs more clusters than terms.
     pub fn f_test(&self) -> Option<FTest> {
         let system = self.has_inference().then(|| self.system())?;
-        let Some(sandwich) = &self.sandwich else {
+        if self.sandwich.is_none() && self.instrumented.is_none() {
             let df = (self.df_model(), self.df_resid());
             return FTest::new(self.explained() / df.0 as f64 / (self.rss.hi / df.1 as f64), df);
-        };
+        }
         let slopes = || system.kept().filter(|&slot| slot != ONES);
         let alone = |slot: usize| vec![(slot, DoubleDouble::from(1.0))];
-        let contrasts: Vec<Contrast> = if self.has_constant() && !system.moments.row_counts.intercept {
+        let contrasts: Vec<Contrast> = if self.centred && !system.moments.row_counts.intercept {
             // The coefficients may be any multiple of the combination that makes the constant.
             let constant = system.coefficients(ONES);
             let size = |slot: &usize| constant[*slot].hi.abs() * system.lengths[*slot];
@@ -138,11 +139,11 @@ impl Fit {
             slopes().map(alone).collect()
         };
         let tests: Vec<_> = contrasts.into_iter().map(|contrast| (contrast, DoubleDouble::ZERO)).collect();
-        self.test(&tests, |i, j| sandwich.matrix.get(i, j))
+        self.test(&tests, self.standardised_covariance().ok()?)
     }
 
     /// Sweeps [RVRᵀ, d] with d = Rβ − target in y's place, which leaves −dᵀ(RVRᵀ)⁻¹d there.
-    fn test(
+    pub(super) fn test(
         &self,
         tests: &[(Contrast, DoubleDouble)],
         covariance: impl Fn(usize, usize) -> DoubleDouble,
@@ -176,13 +177,14 @@ impl Fit {
         FTest::new(-swept.matrix.get(Y, Y).hi / df.0 as f64, df).filter(|_| swept.kept[X..].iter().all(|&kept| kept))
     }
 
-    /// The Gaussian log-likelihood, as R has it. Undefined for an exact fit.
+    /// The Gaussian log-likelihood, as R has it. Undefined for an exact fit, and with instruments.
     pub fn log_likelihood(&self) -> Option<f64> {
         let (moments, n) = (&self.system().moments, self.n_obs() as f64);
         let log_units = 2.0 * moments.scaling.scales[Y].ln() + moments.row_counts.weight_scale.ln();
         distributions::finite(
             0.5 * moments.row_counts.log_weights - 0.5 * n * ((TAU * self.rss.hi / n).ln() - log_units + 1.0),
         )
+        .filter(|_| self.instrumented.is_none())
     }
 
     /// Akaike's criterion, with σ² counted as a parameter.

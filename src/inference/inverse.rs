@@ -27,11 +27,12 @@ pub struct Inverse {
 }
 
 impl Inverse {
-    pub(crate) fn new(system: System, record: Record) -> Result<Self> {
-        if system.kept().next().is_none() {
+    pub(crate) fn new(system: impl Into<Arc<System>>, record: Record) -> Result<Self> {
+        let system: Arc<System> = system.into();
+        if system.kept().next().is_none() && system.moments.absorbed.is_none() {
             return Err(Error::NothingToEstimate);
         }
-        Ok(Self { system: Arc::new(system), record })
+        Ok(Self { system, record })
     }
 
     /// The number of rows and of columns: k, and one more in front for an intercept.
@@ -88,7 +89,13 @@ impl Inverse {
         if self.record.options.precision == Precision::Extended && self.precision() != Precision::Extended {
             warnings.push(Warning::NoExtended);
         }
-        let aliased: Vec<String> = self.aliased().into_iter().map(|column| names.of(X + column)).collect();
+        let (inside, aliased): (Vec<_>, Vec<_>) =
+            self.aliased().into_iter().partition(|column| moments.is_inside(X + column));
+        let [inside, aliased] =
+            [inside, aliased].map(|columns| columns.iter().map(|column| names.of(X + column)).collect::<Vec<_>>());
+        if !inside.is_empty() {
+            warnings.push(Warning::Absorbed { names: inside });
+        }
         if !aliased.is_empty() {
             warnings.push(Warning::Aliased { names: aliased });
         }
@@ -97,6 +104,15 @@ impl Inverse {
             warnings.push(Warning::MaybeNotAliased { names: judged, precision: self.precision().name() });
         }
         warnings
+    }
+
+    /// An error for what would be of other columns than the caller's, or would leave the effects out.
+    pub(crate) fn check_is_plain(&self, what: &'static str) -> Result<()> {
+        match (self.system.moments.absorbed.is_some(), self.record.options.has_instruments()) {
+            (true, _) => Err(Error::Unavailable { what, with: "absorbed effects" }),
+            (_, true) => Err(Error::Unavailable { what, with: "instruments" }),
+            _ => Ok(()),
+        }
     }
 
     /// Rows for a later stage, which must have the columns that B was made from.

@@ -1,5 +1,6 @@
 //! What follows from a solution: covariances, tests and summaries.
 
+mod extensions;
 mod fit;
 mod html;
 mod hypotheses;
@@ -9,6 +10,7 @@ pub mod robust;
 mod summary;
 mod table;
 
+pub use extensions::{AbsorbedEffect, Absorption, ChiSquaredTest, FirstStage, Instrumented};
 pub use fit::Fit;
 pub use hypotheses::FTest;
 pub use inverse::Inverse;

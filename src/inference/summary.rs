@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{Fit, robust};
+use super::{AbsorbedEffect, ChiSquaredTest, FTest, FirstStage, Fit, robust};
 use crate::Result;
 use crate::device::DeviceInfo;
 use crate::moments::{X, Y};
@@ -62,6 +62,23 @@ pub struct Summary {
     pub r_squared: Option<f64>,
     pub adj_r_squared: Option<f64>,
     pub r_squared_centred: bool,
+    /// The absorbed effects, their rank, the rows that were dropped as singletons, and the R² of what the effects leave.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub absorbed: Vec<AbsorbedEffect>,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub df_absorbed: u64,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub n_singletons: u64,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub within_r_squared: Option<f64>,
+    /// With instruments: for each endogenous term, and the classical tests that none is endogenous and that all the
+    /// instruments are valid. The last needs more instruments than endogenous terms.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub first_stage: Vec<FirstStage>,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub wu_hausman: Option<FTest>,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub sargan: Option<ChiSquaredTest>,
     pub sigma: Option<f64>,
     pub f_statistic: Option<f64>,
     pub f_p_value: Option<f64>,
@@ -108,13 +125,22 @@ impl Fit {
     pub fn summary(&self, level: f64) -> Result<Summary> {
         let (row_counts, options, f_test) =
             (self.system().moments.row_counts, &self.inverse().record.options, self.f_test());
+        let (catalogue, instrumented) =
+            (self.absorption.as_ref().map(|found| &*found.catalogue), self.instrumented.as_deref());
+        let effect = |(name, levels, slopes): (&String, usize, &[String])| AbsorbedEffect {
+            name: name.clone(),
+            levels: levels as u64,
+            slopes: slopes.to_vec(),
+        };
+        let n_singletons = catalogue.map_or(0, |catalogue| catalogue.singletons);
+        let components = catalogue.map(|catalogue| catalogue.most_components()).filter(|&count| count > 1);
         Ok(Summary {
             response: options.names.of(Y),
             terms: self.terms_at(level)?,
             level,
             aliased: self.aliased().into_iter().map(|column| options.names.of(X + column)).collect(),
             n_obs: self.n_obs(),
-            n_dropped: row_counts.zero_weights,
+            n_dropped: row_counts.zero_weights - n_singletons,
             missing: BTreeMap::new(),
             n_clusters: self.n_clusters().to_vec(),
             df_model: self.df_model(),
@@ -125,13 +151,20 @@ impl Fit {
             r_squared: self.r_squared(),
             adj_r_squared: self.adj_r_squared(),
             r_squared_centred: self.has_constant(),
+            absorbed: catalogue.iter().flat_map(|catalogue| catalogue.listed()).map(effect).collect(),
+            df_absorbed: self.system().absorbed_rank(),
+            n_singletons,
+            within_r_squared: catalogue.and_then(|_| self.r_squared_of_terms()),
+            first_stage: instrumented.map(|found| found.first_stage.clone()).unwrap_or_default(),
+            wu_hausman: instrumented.and_then(|found| found.wu_hausman),
+            sargan: instrumented.and_then(|found| found.sargan),
             sigma: self.sigma(),
             f_statistic: f_test.map(|test| test.statistic),
             f_p_value: f_test.map(|test| test.p_value),
             log_likelihood: self.log_likelihood(),
             aic: self.aic(),
             bic: self.bic(),
-            weighted: row_counts.weighted,
+            weighted: catalogue.map_or(row_counts.weighted, |catalogue| catalogue.is_weighted),
             covariance: options.covariance.name().to_owned(),
             lags: match options.covariance {
                 Covariance::Hac { lags } => lags.or(Some(robust::default_lags(self.n_obs()))),
@@ -146,6 +179,9 @@ impl Fit {
                     "F is undefined, because the slopes' covariance is singular or not positive definite".to_owned()
                 })
                 .into_iter()
+                .chain(components.map(|count| {
+                    format!("The effects form {count} connected components, and compare only within each")
+                }))
                 .chain(
                     self.inverse()
                         .record

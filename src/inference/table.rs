@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Summary;
+use super::{AbsorbedEffect, Summary};
 
 /// `value` to that many significant digits, or a dash if it is undefined.
 fn figure(value: Option<f64>, digits: usize) -> String {
@@ -85,6 +85,38 @@ impl fmt::Display for Summary {
 }
 
 impl Summary {
+    fn write_effects(&self, f: &mut impl fmt::Write) -> fmt::Result {
+        if self.n_singletons > 0 {
+            write!(f, "\nSingletons: {} more rows dropped", self.n_singletons)?;
+        }
+        let listed = |effect: &AbsorbedEffect| {
+            let slopes =
+                if effect.slopes.is_empty() { String::new() } else { format!("[{}]", effect.slopes.join(", ")) };
+            printable(&format!("{}{slopes} ({})", effect.name, effect.levels))
+        };
+        let effects: Vec<String> = self.absorbed.iter().map(listed).collect();
+        if effects.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "\nAbsorbed: {}, of rank {}", effects.join(", "), self.df_absorbed)
+        }
+    }
+
+    fn write_instruments(&self, f: &mut impl fmt::Write) -> fmt::Result {
+        for stage in &self.first_stage {
+            let [classical, wald] = [stage.f_statistic, stage.wald_statistic].map(|statistic| figure(statistic, 4));
+            writeln!(f, "First stage of {}: F: {classical}, Wald: {wald}", printable(&stage.name))?;
+        }
+        let tests = [
+            self.wu_hausman.map(|test| (format!("Wu-Hausman F{:?}", test.df), test.statistic, test.p_value)),
+            self.sargan.map(|test| (format!("Sargan χ²({})", test.df), test.statistic, test.p_value)),
+        ];
+        let mut tests = tests.into_iter().flatten();
+        tests.try_for_each(|(name, statistic, p)| {
+            writeln!(f, "{name}: {}, p: {}", figure(Some(statistic), 4), probability(Some(p)))
+        })
+    }
+
     /// The lines under the terms.
     pub(super) fn write_figures(&self, f: &mut impl fmt::Write) -> fmt::Result {
         let Self { n_obs, n_dropped, df_model, df_resid, df_inference, digits, precision, .. } = self;
@@ -105,6 +137,7 @@ impl Summary {
                 counts.take(12).chain((self.missing.len() > 12).then(|| "and more".to_owned())).collect();
             write!(f, "\nMissing: {}", listed.join(", "))?;
         }
+        self.write_effects(f)?;
         let mut df_resid = df_resid.to_string();
         if self.ridge > 0.0 {
             write!(f, "\nRidge: λ = {}, with {:.2} effective parameters", self.ridge, self.df_effective)?;
@@ -113,18 +146,21 @@ impl Summary {
         writeln!(f, "\nStandard errors: {}", self.std_errors())?;
         writeln!(f, "Residual standard error: {} on {df_resid} degrees of freedom", figure(self.sigma, 4))?;
         let label = if self.r_squared_centred { "R²" } else { "Uncentred R²" };
-        writeln!(f, "{label}: {}, adjusted: {}", figure(self.r_squared, 4), figure(self.adj_r_squared, 4))?;
+        let within = if self.absorbed.is_empty() {
+            String::new()
+        } else {
+            format!(", within: {}", figure(self.within_r_squared, 4))
+        };
+        writeln!(f, "{label}: {}, adjusted: {}{within}", figure(self.r_squared, 4), figure(self.adj_r_squared, 4))?;
         if self.ridge == 0.0 {
             let (statistic, p) = (figure(self.f_statistic, 4), probability(self.f_p_value));
             writeln!(f, "F({df_model}, {df_inference}): {statistic}, p: {p}")?;
         }
-        writeln!(
-            f,
-            "Log-likelihood: {}, AIC: {}, BIC: {}",
-            fixed(self.log_likelihood),
-            fixed(self.aic),
-            fixed(self.bic)
-        )?;
+        self.write_instruments(f)?;
+        if self.first_stage.is_empty() {
+            let [likelihood, aic, bic] = [self.log_likelihood, self.aic, self.bic].map(fixed);
+            writeln!(f, "Log-likelihood: {likelihood}, AIC: {aic}, BIC: {bic}")?;
+        }
         writeln!(f, "Correct digits: {digits:.1}, in {precision} precision on {}", self.device.name)?;
         self.std_error_digits
             .iter()

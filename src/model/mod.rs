@@ -39,8 +39,13 @@ pub(crate) struct Parts {
 }
 
 impl Fit {
-    /// What is needed to predict from this fit.
+    /// What is needed to predict from this fit, unless it has absorbed effects.
     pub fn model(&self) -> Result<Model> {
+        self.check_no_effects("a model that predicts from X alone")?;
+        self.model_of_terms()
+    }
+
+    pub(crate) fn model_of_terms(&self) -> Result<Model> {
         let (moments, names) = (&self.system().moments, &self.inverse().record.options.names);
         let (slots, entry) = (moments.slots(), self.standardised_covariance()?);
         let mut covariance = Symmetric::zeros(slots, moments.arithmetic.product == Number::F64x2);

@@ -40,7 +40,11 @@ impl MergedMoments {
         (self.scaling, self.row_counts, self.chunks) = (scaling, row_counts, self.chunks + other.chunks);
         self.resolution = self.resolution.zip(other.resolution).map(|(ours, theirs)| ours.min(theirs));
         (self.product, self.rounding) = (self.product.min(other.product), self.rounding.max(other.rounding));
-        // A sum of squares that has cancelled to within its error, or below zero, must not pass for a small one.
+        self.keep_squares_above_errors();
+    }
+
+    /// A sum of squares that has cancelled to within its error, or below zero, must not pass for a small one.
+    pub fn keep_squares_above_errors(&mut self) {
         for (slot, squares) in self.own_squares.iter().enumerate() {
             if self.sums.get(slot, slot).hi < self.rounding.lone * squares {
                 self.sums.set(slot, slot, (self.rounding.lone * squares).into());

@@ -2,6 +2,7 @@
 //!
 //! Everything is indexed by slot: the column of ones, y, then the columns of X.
 
+mod absorbed;
 mod margins;
 mod merged;
 pub mod probe;
@@ -13,6 +14,7 @@ mod sparse;
 mod symmetric;
 pub mod words;
 
+pub use absorbed::{Absorbed, ColumnErrors};
 pub use margins::{Margins, Products, Vectors};
 pub use merged::MergedMoments;
 pub use scaling::{Range, Scaling};
@@ -41,6 +43,7 @@ pub struct Moments {
     pub unpenalised: Vec<f64>,
     /// The finest step in √w·y in the data's units, if it has been looked for.
     pub resolution: Option<f64>,
+    pub absorbed: Option<Absorbed>,
 }
 
 impl Moments {
@@ -62,6 +65,7 @@ impl Moments {
             penalties: Vec::new(),
             unpenalised: Vec::new(),
             resolution: None,
+            absorbed: None,
         }
     }
 
@@ -108,8 +112,29 @@ impl Moments {
         (scaling != self.scaling).then_some(scaling)
     }
 
+    /// What absorbing effects has left in a column, in the scaling's units.
+    pub fn errors(&self, slot: usize) -> ColumnErrors {
+        let errors = self.absorbed.as_ref().map_or(ColumnErrors::NONE, |absorbed| absorbed.columns[slot]);
+        errors.in_scale(self.scaling.scales[slot])
+    }
+
+    pub fn is_inside(&self, slot: usize) -> bool {
+        self.absorbed.as_ref().is_some_and(|absorbed| absorbed.columns[slot].is_inside)
+    }
+
     pub fn pivots(&self) -> Pivots {
-        Pivots::new(&self.scaling, self.mass().hi, self.row_counts.intercept, self.row_counts.stored, self.rounding)
+        let mut pivots = Pivots::new(
+            &self.scaling,
+            self.mass().hi,
+            self.row_counts.intercept,
+            self.row_counts.stored,
+            self.rounding,
+        );
+        for (slot, noise) in pivots.noise.iter_mut().enumerate().skip(X).filter(|_| self.absorbed.is_some()) {
+            let floor = self.errors(slot).floor().powi(2) / pivots.count;
+            *noise = if self.is_inside(slot) { Pivots::BARRED } else { *noise + floor };
+        }
+        pivots
     }
 }
 

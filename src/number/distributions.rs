@@ -6,6 +6,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 use foldhash::HashMap;
 use statrs::function::beta::checked_beta_reg;
 use statrs::function::erf::erfc;
+use statrs::function::gamma::checked_gamma_ur;
 
 use crate::{Error, Result};
 
@@ -28,6 +29,11 @@ pub fn t_two_sided(t: f64, df: f64) -> f64 {
     let a = df - 0.5;
     let z = (a * (t * t / df).ln_1p()).sqrt();
     erfc((z + (z.powi(3) + 3.0 * z) / (48.0 * a * a)) / std::f64::consts::SQRT_2)
+}
+
+/// P(χ² > x), for x ≥ 0 and at least one degree of freedom.
+pub fn chi_squared_upper(x: f64, df: u64) -> f64 {
+    checked_gamma_ur(df as f64 / 2.0, x / 2.0).unwrap_or(1.0)
 }
 
 pub fn finite(value: f64) -> Option<f64> {

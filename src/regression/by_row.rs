@@ -2,6 +2,7 @@
 
 use olsgpu_tables::design::ModelBatch;
 
+use super::effects::Line;
 use super::setup::{matrix, values};
 use super::{TableFit, context, failure};
 use crate::moments::Y;
@@ -11,7 +12,7 @@ use crate::{Error, Fit, Matrix, Options, Result, Rows};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TableResiduals {
-    /// Xβ, with the intercept and any offset.
+    /// Xβ, with the intercept and any effects and offset.
     pub fitted: Vec<f64>,
     /// The response less that.
     pub residuals: Vec<f64>,
@@ -19,6 +20,8 @@ pub struct TableResiduals {
     pub leverage: Vec<f64>,
     /// Empty if the fit has none.
     pub weights: Vec<f64>,
+    /// What the rounding of each fitted value is relative to, unless that is the value itself.
+    sizes: Vec<f64>,
 }
 
 /// What shows whether the rows are still those that were fitted, in the scaling's units.
@@ -37,7 +40,8 @@ impl Check {
             .filter(|&row| !found.residuals[row].is_nan() && found.weights.get(row) != Some(&0.0))
         {
             let weight = found.weights.get(row).map_or(1.0, |weight| weight * moments.row_counts.weight_scale);
-            let [e, fitted] = [found.residuals[row], found.fitted[row]].map(|value| value * moments.scaling.scales[Y]);
+            let [e, fitted] = [found.residuals[row], *found.sizes.get(row).unwrap_or(&found.fitted[row])]
+                .map(|value| value * moments.scaling.scales[Y]);
             *self = Self {
                 rows: self.rows + 1,
                 rss: self.rss + weight * e * e,
@@ -70,12 +74,13 @@ impl Fit {
         );
         let mut leverage = if has_leverage { self.inverse().leverage(&rows.x)?.values } else { Vec::new() };
         leverage.iter_mut().zip(&weights).for_each(|(leverage, weight)| *leverage *= weight);
-        Ok(TableResiduals { fitted: found.fitted, residuals: found.residuals, leverage, weights })
+        Ok(TableResiduals { fitted: found.fitted, residuals: found.residuals, leverage, weights, sizes: Vec::new() })
     }
 }
 
 impl TableFit {
-    /// The fitted values and residuals of all the table's rows in order, and if asked their leverage.
+    /// The fitted values and residuals of all the table's rows in order, and if asked their leverage, which a fit with
+    /// effects or instruments refuses.
     /// Of the options, the interrupt and the progress apply.
     ///
     /// It reads the table again. If that has changed since the fit, the last item is [`Error::SourceChanged`].
@@ -85,13 +90,14 @@ impl TableFit {
         options: &Options,
     ) -> impl Iterator<Item = Result<TableResiduals>> + Send + use<'_> {
         let mut frames = Some(self.design.data.apart(context(options)).frames("residuals"));
-        let mut check = Check::default();
+        let (mut check, line) =
+            (Check::default(), Line::new(self.fit.coefficients().to_vec(), &self.fit.effects(), |&number| number));
         std::iter::from_fn(move || {
             let Some(frame) = frames.as_mut()?.next() else {
                 frames = None;
                 return check.against(&self.fit).err().map(Err);
             };
-            let found = frame.map_err(failure).and_then(|frame| self.of_frame(frame, leverage));
+            let found = frame.map_err(failure).and_then(|frame| self.of_frame(frame, leverage, line.as_ref()));
             match &found {
                 Ok(found) => check.add(&self.fit, found),
                 Err(_) => frames = None,
@@ -100,11 +106,26 @@ impl TableFit {
         })
     }
 
-    fn of_frame(&self, frame: ModelBatch, has_leverage: bool) -> Result<TableResiduals> {
+    fn of_frame(&self, frame: ModelBatch, has_leverage: bool, line: Option<&Line>) -> Result<TableResiduals> {
+        has_leverage.then(|| self.fit.inverse().check_is_plain("the leverage")).transpose()?;
         let frame = self.group.into_iter().fold(frame, |frame, group| frame.of_groups(|number| number == group));
         let (encoding, mut used) = (&self.design.encoding, TableResiduals::default());
         for rows in encoding.cut(&frame) {
+            if let Some(line) = line {
+                for ((fitted, size), y) in line
+                    .fitted(encoding, &frame, rows.clone())
+                    .map_err(failure)?
+                    .into_iter()
+                    .zip(&frame.y[self.response][rows])
+                {
+                    used.fitted.push(fitted);
+                    used.residuals.push(y - fitted);
+                    used.sizes.push(size);
+                }
+                continue;
+            }
             let x = matrix(encoding, encoding.x(&frame, rows.clone()).map_err(failure)?, rows.len())?;
+            let x = if encoding.instruments > 0 { x.some_columns(0..x.columns() - encoding.instruments) } else { x };
             let own = Rows::new(&x, &Matrix::vector(values(encoding, frame.y[self.response][rows.clone()].to_vec())));
             let own =
                 frame.weights.iter().fold(own, |own, weights| own.weights(&Matrix::vector(&weights[rows.clone()])));
@@ -117,6 +138,7 @@ impl TableFit {
         Ok(TableResiduals {
             fitted: frame.spread(used.fitted),
             residuals: frame.spread(used.residuals),
+            sizes: if line.is_some() { frame.spread(used.sizes) } else { Vec::new() },
             leverage: if has_leverage { frame.spread(used.leverage) } else { Vec::new() },
             weights: frame.weights.as_ref().map(|weights| frame.spread(weights.iter().copied())).unwrap_or_default(),
         })

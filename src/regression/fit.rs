@@ -3,15 +3,17 @@
 use std::fmt;
 use std::sync::Arc;
 
-use olsgpu_tables::design::{Counts, Data, Encoding};
+use olsgpu_tables::design::{Clustering, Counts, Data, Encoding};
 
 use crate::moments::{X, Y};
-use crate::{Fit, KernelRun, Result, Summary};
+use crate::{Fit, KernelRun, Result, Summary, Warning};
 
 /// How a table's rows became X and y.
 pub(super) struct Design {
     pub data: Data,
     pub encoding: Encoding,
+    /// What knows the labels of each effect.
+    pub effects: Vec<Arc<Clustering>>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -38,6 +40,11 @@ impl TableFit {
         let (mut summary, design) = (self.fit.summary(level)?, &self.design);
         summary.response.clone_from(&design.data.plan.formula.responses[self.response].label);
         (summary.n_dropped, summary.missing) = (self.counts.rows - self.counts.used, self.counts.missing.clone());
+        if design.data.plan.formula.terms.is_empty() {
+            // With effects and no term, the only column is a constant of our own.
+            let own = Warning::Absorbed { names: design.encoding.names.clone() }.to_string();
+            summary.warnings.retain(|warning| *warning != own);
+        }
         summary.notes.extend_from_slice(&design.notes);
         summary.warnings.extend(design.warnings.iter().cloned().chain(self.roundings()));
         Ok(summary)
@@ -49,6 +56,7 @@ impl TableFit {
         let response = &data.plan.formula.responses[self.response];
         let response = response.program().is_none().then(|| (Y, response.columns()[0]));
         let columns = encoding.plain_columns(data).into_iter().map(|(column, name)| (X + column, name)).chain(response);
+        let columns = columns.filter(|(slot, _)| *slot < scaling.scales.len());
         let is_rounded = move |&(slot, name): &(usize, &String)| {
             let centre = scaling.centres[slot].abs();
             let mut sources = data.plan.names.iter().zip(&data.plan.wanted).filter(|source| source.0 == name);

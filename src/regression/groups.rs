@@ -9,6 +9,7 @@ use olsgpu_tables::design::{Counts, ModelBatch, by_value};
 use olsgpu_tables::shown;
 
 use super::fit::{GroupFit, TableFit, TableFits};
+use super::loading::{Loaded, Read};
 use super::setup::{Setup, Stop, rows};
 use crate::{Error, Fit, Groups, KernelRun, Result};
 
@@ -34,9 +35,8 @@ fn census(setup: &Setup) -> Result<(Vec<Group>, u64), Stop> {
     }
     data.check_any_rows()?;
     let by = data.plan.by.as_ref().expect("there are groups");
-    let labels = by.names();
     let mut groups: Vec<Group> =
-        found.into_iter().map(|(number, group)| Group { number, labels: labels(number), ..group }).collect();
+        found.into_iter().map(|(number, group)| Group { number, labels: by.labels(number), ..group }).collect();
     let mut orders = Vec::new();
     for name in &by.columns {
         let column = data.table.columns().iter().position(|known| known == name).expect("the plan found it");
@@ -79,6 +79,10 @@ impl Profile {
     }
 }
 
+fn all_dropped() -> Error {
+    Error::Table { message: "every row of it was dropped".to_owned() }
+}
+
 struct Work<'w> {
     setup: &'w Setup<'w>,
     /// By group, and then by response.
@@ -96,8 +100,7 @@ impl Work<'_> {
             return Err(Error::SourceChanged.into());
         }
         let (division, first) = (Groups::from_labels(&labels), self.fits.len());
-        let empty = || Err(Error::Table { message: "every row of it was dropped".to_owned() });
-        self.fits.resize_with(first + groups.len() * responses, empty);
+        self.fits.resize_with(first + groups.len() * responses, || Err(all_dropped()));
         let by_response = chunk.map(|chunk| rows(&setup.encoding, chunk, 1)).transpose()?;
         for (response, rows) in by_response.iter().flatten().enumerate() {
             let fits = setup.engine.fit_groups(rows, &division, &setup.options)?;
@@ -109,8 +112,30 @@ impl Work<'_> {
         Ok(())
     }
 
+    /// Effects need all of a group's rows at once.
+    fn absorbed(&mut self, groups: &[Group]) -> Result<(), Stop> {
+        let (setup, read) = (self.setup, Read::all(self.setup)?);
+        let mut rows = HashMap::<u64, Vec<usize>>::default();
+        read.groups.iter().enumerate().for_each(|(row, number)| rows.entry(*number).or_default().push(row));
+        for group in groups {
+            let (rows, mut loaded) = (rows.remove(&group.number).unwrap_or_default(), Loaded::new(setup.engine));
+            let fits = match rows.len() as u64 {
+                count if count != group.rows => Err(Error::SourceChanged),
+                0 => Err(all_dropped()),
+                _ => loaded.add(&setup.data, read.take(&rows)).and_then(|()| loaded.fits(setup)),
+            };
+            self.add(fits.map_err(Stop::Fit))?;
+        }
+        Ok(())
+    }
+
     fn streamed(&mut self, group: &Group) -> Result<(), Stop> {
-        match self.setup.stream(Some(group.rows), |frame| frame.of_groups(|number| number == group.number)) {
+        self.add(self.setup.stream(Some(group.rows), |frame| frame.of_groups(|number| number == group.number)))
+    }
+
+    /// One group's fits, or why it has none.
+    fn add(&mut self, fits: Result<Vec<Fit>, Stop>) -> Result<(), Stop> {
+        match fits {
             Ok(fits) => {
                 self.profile.add_call(fits.last().into_iter());
                 self.fits.extend(fits.into_iter().map(Ok));
@@ -133,6 +158,9 @@ pub fn fit(setup: Setup, notes: Vec<String>) -> Result<TableFits, Stop> {
     let most_rows = HELD_VALUES / (setup.encoding.row_values + responses + 4) as u64;
     let most_groups = (HELD_ENTRIES / setup.encoding.names.len().pow(2)).max(1);
     let (mut work, mut rest) = (Work { setup: &setup, fits: Vec::new(), profile: Profile::default() }, &groups[..]);
+    if !plan.effects.is_empty() {
+        work.absorbed(std::mem::take(&mut rest))?;
+    }
     while let [first, ..] = rest {
         let mut rows = 0;
         let has_room = |group: &&Group| {

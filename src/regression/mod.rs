@@ -1,9 +1,11 @@
 //! Formulas on files and data frames: the one model layer behind the library, the command and Python.
 
 mod by_row;
+mod effects;
 mod fit;
 mod groups;
 mod held;
+mod loading;
 mod prediction;
 mod saved;
 mod setup;
@@ -30,7 +32,7 @@ const _: () = assert!(olsgpu_tables::MAX_COLUMNS == crate::MAX_COLUMNS);
 pub struct Regression(Request);
 
 impl Regression {
-    /// Such as `log(wage) ~ tenure + C(region)`.
+    /// Such as `log(wage) ~ tenure + C(region)`, or with effects and instruments `y ~ x | firm + year | price ~ tax`.
     pub fn new(formula: impl Into<String>) -> Self {
         Self(Request { formula: formula.into(), ..Request::default() })
     }

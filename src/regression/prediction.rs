@@ -1,13 +1,14 @@
 //! A saved model's predictions for the rows of a table.
 
-use olsgpu_tables::design::{Data, Encoding, ModelBatch};
+use olsgpu_tables::design::{Clustering, Data, Encoding, ModelBatch};
 
+use super::effects::Line;
 use super::setup::matrix;
 use super::{SavedModel, Table, context, failure};
 use crate::{Engine, Options, Result};
 
 /// Some consecutive rows of a table, from [`Engine::predict_table`]. Each list has NaN for a row that lacks a value, and
-/// for what is undefined.
+/// for what is undefined. A model with absorbed effects gives only the means.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TablePrediction {
@@ -29,12 +30,25 @@ struct Predictor<'p> {
     encoding: Encoding,
     options: Options,
     level: f64,
+    line: Option<Line>,
+    /// The rows so far with a level that has no estimate.
+    unknown: u64,
 }
 
 impl Predictor<'_> {
-    fn of_frame(&self, frame: &ModelBatch) -> Result<TablePrediction> {
+    fn of_frame(&mut self, frame: &ModelBatch) -> Result<TablePrediction> {
         let (mut values, mut warnings) = (Vec::<[f64; 6]>::new(), Vec::new());
         for rows in self.encoding.cut(frame) {
+            if let Some(line) = &self.line {
+                for ((fitted, _), index) in
+                    line.fitted(&self.encoding, frame, rows.clone()).map_err(failure)?.into_iter().zip(rows)
+                {
+                    let offset = frame.offset.as_ref().map_or(0.0, |offset| offset[index]);
+                    self.unknown += u64::from(fitted.is_nan());
+                    values.push(std::array::from_fn(|column| if column == 0 { fitted + offset } else { f64::NAN }));
+                }
+                continue;
+            }
             let x = matrix(&self.encoding, self.encoding.x(frame, rows.clone()).map_err(failure)?, rows.len())?;
             let found = self.engine.predict(self.saved.model(), &x, &self.options)?;
             warnings.extend(found.warnings.iter().map(ToString::to_string));
@@ -76,15 +90,23 @@ impl Engine {
             return Err(model.damaged("its formula and levels do not give its columns"));
         }
         let mut early = model.warnings();
-        early.extend(weights.filter(|_| data.plan.request.weights.is_none()).map(|name| {
-            format!("there is no column {name} of weights, so the prediction intervals are for a weight of 1")
-        }));
-        let predictor = Predictor { engine: self, saved: model, encoding, options: options.clone(), level };
+        early.extend(weights.filter(|_| data.plan.request.weights.is_none() && formula.effects.is_empty()).map(
+            |name| format!("there is no column {name} of weights, so the prediction intervals are for a weight of 1"),
+        ));
+        let line = Line::new(model.coefficients(), model.effects(), |labels| Clustering::number(labels));
+        let mut predictor =
+            Predictor { engine: self, saved: model, encoding, options: options.clone(), level, line, unknown: 0 };
         let (mut frames, mut has_warned) = (Some(data.frames("predicting")), false);
         Ok(std::iter::from_fn(move || {
             let Some(frame) = frames.as_mut()?.next() else {
                 frames = None;
                 early.extend(closing_warnings(&data));
+                early.extend((predictor.unknown > 0).then(|| {
+                    format!(
+                        "{} of the rows have a level whose effect the fit did not estimate, and are left empty",
+                        predictor.unknown
+                    )
+                }));
                 return Some(Ok(TablePrediction {
                     warnings: std::mem::take(&mut early),
                     ..TablePrediction::default()

@@ -9,10 +9,11 @@ use olsgpu_tables::table::{Dialect, Kind, tidy};
 use serde::{Deserialize, Serialize};
 
 use super::TableFit;
+use super::effects::Labelled;
 use crate::moments::{ONES, X, Y, triangle_index};
 use crate::number::DoubleDouble;
 use crate::solve::system::{Contrast, between};
-use crate::{Error, Model, Result, Summary};
+use crate::{Effect, Error, Model, Result, Summary};
 
 const FORMAT: &str = "olsgpu model";
 const VERSION: u64 = 2;
@@ -44,6 +45,11 @@ pub(super) struct Stored {
     model: Model,
     #[serde(default)]
     summary: Option<Summary>,
+    #[serde(default)]
+    effects: Labelled,
+    /// The most connected components of any two of those.
+    #[serde(default)]
+    components: usize,
     /// For messages.
     #[serde(skip)]
     name: String,
@@ -58,10 +64,12 @@ impl TableFit {
     /// What is needed to predict from this fit, with its summary.
     pub fn saved_model(&self) -> Result<SavedModel> {
         let (data, plan) = (&self.design.data, &self.design.data.plan);
-        let mut saved = SavedModel::new(plan.formula.text.clone(), self.fit.model()?, self.summary(0.95)?);
+        let mut saved = SavedModel::new(plan.formula.text.clone(), self.fit.model_of_terms()?, self.summary(0.95)?);
         saved.0.dot = plan.formula.dot.clone().unwrap_or_default();
         (saved.0.response, saved.0.weights) = (self.response, plan.request.weights.clone());
         (saved.0.learned, saved.0.reading) = (data.learned(), data.table.dialect(&plan.wanted));
+        saved.0.effects = Labelled::new(self.fit.absorption.clone(), &self.design.effects);
+        saved.0.components = self.fit.absorption.as_ref().map_or(0, |found| found.catalogue.most_components());
         Ok(saved)
     }
 }
@@ -82,6 +90,8 @@ impl SavedModel {
             aliased,
             model,
             summary: Some(summary),
+            effects: Labelled::default(),
+            components: 0,
             name,
         })
     }
@@ -137,7 +147,7 @@ impl SavedModel {
         let formula = saved.formula().map_err(|error| saved.damaged(error))?;
         let terms = saved.model().names().len() + usize::from(saved.has_intercept());
         let counts_agree = saved.summary().is_none_or(|summary| summary.terms.len() + saved.0.aliased.len() == terms);
-        if saved.0.learned.suits(&formula) && counts_agree {
+        if saved.0.learned.suits(&formula) && saved.0.effects.suit(&formula) && counts_agree {
             Ok(saved)
         } else {
             Err(saved.damaged("its parts do not go with its formula"))
@@ -145,14 +155,19 @@ impl SavedModel {
     }
 
     pub(super) fn formula(&self) -> olsgpu_tables::Result<Formula> {
-        Formula::parse(&self.0.formula, &self.0.dot)
+        Formula::parse(&self.0.formula, &self.0.dot).map(Formula::without_instruments)
     }
 
     pub(super) fn damaged(&self, problem: impl std::fmt::Display) -> Error {
         Error::Table { message: format!("{}: it is damaged: {problem}", self.0.name) }
     }
 
-    /// For predictions from a matrix whose columns are already encoded.
+    /// The absorbed effects in the formula's order. A level has a label for each of its effect's columns.
+    pub fn effects(&self) -> &[Effect<Vec<String>>] {
+        self.0.effects.get()
+    }
+
+    /// For predictions from a matrix whose columns are already encoded. They are of the terms alone, with no offset or effect.
     pub fn model(&self) -> &Model {
         &self.0.model
     }
@@ -169,19 +184,22 @@ impl SavedModel {
 
     /// The columns that a prediction reads, if the table has them all.
     pub fn columns(&self) -> Vec<String> {
-        let of = |formula: Formula| {
-            formula.variables.iter().chain(&formula.offsets).flat_map(|variable| variable.columns()).cloned().collect()
-        };
+        let of = |formula: Formula| formula.right_columns().cloned().collect();
         self.formula().map_or(Vec::new(), of).into_iter().chain(self.0.weights.clone()).collect()
     }
 
     /// What to know before trusting any of its predictions.
     pub fn warnings(&self) -> Vec<String> {
-        let warning = format!(
+        let aliased = format!(
             "the fit left out {} as collinear, so the predictions hold only for rows in which that is still so",
             self.0.aliased.join(", ")
         );
-        if self.0.aliased.is_empty() { Vec::new() } else { vec![warning] }
+        let apart = format!(
+            "the effects form {} connected components, so a prediction holds only if its levels are all from one",
+            self.0.components
+        );
+        let has_aliased = !self.0.aliased.is_empty() && self.formula().is_ok_and(|formula| !formula.terms.is_empty());
+        has_aliased.then_some(aliased).into_iter().chain((self.0.components > 1).then_some(apart)).collect()
     }
 
     /// With no other term, the intercept is one of the model's columns.

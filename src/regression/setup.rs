@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
-use olsgpu_tables::design::{Chunk, Counts, Data, Encoding, Learned, ModelBatch, Request, X};
+use olsgpu_tables::design::{Chunk, Clustering, Counts, Data, Encoding, Learned, ModelBatch, Request, X};
 use olsgpu_tables::table::{Kind, Kinds};
 
 use super::fit::{Design, GroupFit, TableFit, TableFits};
-use super::{Table, context, failure, groups};
+use super::{Table, context, failure, groups, held};
 use crate::device::lock;
+use crate::estimate::effects;
 use crate::{Covariance, Engine, Error, Fit, Matrix, Options, Result, Rows, Source, Values};
 
 /// What ends an attempt. The table's own errors are kept apart, since one of them only asks for another attempt.
@@ -63,6 +64,8 @@ pub struct Setup<'s> {
     pub data: Data,
     pub encoding: Encoding,
     pub options: Options,
+    /// What knows the labels of each effect.
+    pub effects: Vec<Arc<Clustering>>,
 }
 
 impl<'s> Setup<'s> {
@@ -72,7 +75,9 @@ impl<'s> Setup<'s> {
         // A lone intercept is a column of ours, and is not to be penalised.
         let ridge = if data.plan.formula.terms.is_empty() { 0.0 } else { options.ridge };
         let options = options.clone().intercept(encoding.intercept).names(&encoding.names).ridge(ridge);
-        Ok(Self { engine, data, encoding, options })
+        let options = options.instruments(encoding.endogenous, encoding.instruments);
+        options.check_instruments()?;
+        Ok(Self { engine, effects: data.plan.effects.clone(), data, encoding, options })
     }
 
     /// A fit for each response, to what `filter` leaves of each frame.
@@ -106,10 +111,12 @@ impl<'s> Setup<'s> {
 
     /// Once the rows have been read.
     pub fn finish(self, mut notes: Vec<String>) -> Result<Arc<Design>, Stop> {
-        let Self { data, encoding, .. } = self;
-        let warnings = [encoding.warnings(&data)?, data.table.warnings()].concat();
+        let Self { data, encoding, effects, .. } = self;
+        let warnings =
+            [encoding.warnings(&data)?, effects.iter().filter_map(|by| by.warning()).collect(), data.table.warnings()]
+                .concat();
         notes.splice(..0, data.notes());
-        Ok(Arc::new(Design { data, encoding, notes, warnings }))
+        Ok(Arc::new(Design { data, encoding, effects, notes, warnings }))
     }
 }
 
@@ -129,8 +136,17 @@ fn attempt(
     options: &Options,
     notes: Vec<String>,
 ) -> Result<TableFits, Stop> {
-    let has_groups = data.plan.by.is_some();
-    if table.is_replayed || table.held.is_some() || has_groups || options.covariance != Covariance::Classical {
+    let (has_groups, formula) = (data.plan.by.is_some(), &data.plan.formula);
+    if !formula.effects.is_empty() {
+        effects::check(options)?;
+    }
+    let fits_each_apart = formula.instruments > 0 && formula.responses.len() > 1;
+    if table.is_replayed
+        || fits_each_apart
+        || table.held.is_some()
+        || has_groups
+        || options.covariance != Covariance::Classical
+    {
         data.table.keep()?;
     }
     if has_groups {
@@ -138,6 +154,7 @@ fn attempt(
     }
     let (setup, (fits, counts)) = match &table.held {
         Some(held) => held.fit(engine, data, options)?,
+        None if !formula.effects.is_empty() => held::fit_once(engine, data, options)?,
         None => Setup::new(engine, data, &Learned::default(), options)
             .and_then(|setup| setup.streamed().map(|fits| (setup, fits)))?,
     };

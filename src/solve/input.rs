@@ -4,7 +4,7 @@ use super::gather::{ScalingSearch, pool, swept};
 use super::{enough_rows, resolution};
 use crate::backend::{Backend, GramPass};
 use crate::data::{ClusterSizes, Design, MOST_FACTOR_ROWS, Origin, Shape, Source, Stream};
-use crate::moments::{LinearPredictor, Moments, Residuals};
+use crate::moments::{Absorbed, LinearPredictor, MergedMoments, Moments, Residuals};
 use crate::number::Arithmetic;
 use crate::options::Options;
 use crate::{Error, Result};
@@ -19,6 +19,8 @@ pub struct Input<'a> {
     /// Counted during a stream's first pass, so that the last can tell when a cluster is complete.
     clusters: ClusterSizes,
     counted: bool,
+    /// If effects have been absorbed from the rows.
+    pub absorbed: Option<Absorbed>,
 }
 
 enum Data<'a> {
@@ -56,6 +58,7 @@ impl<'a> Input<'a> {
                 (Data::Whole { design: design.into(), search: ScalingSearch::default(), given: false }, shape)
             }
             Origin::Deferred(prepare) => return Box::pin(Self::of_responses(prepare()?, options)).await,
+            Origin::Absorbed(_) => unreachable!("the effects are taken out first"),
             Origin::Once(chunks) => {
                 options.covariance.in_one_pass()?;
                 streamed(Stream::new(chunks, None, options.intercept, least_rows).await?)
@@ -63,7 +66,15 @@ impl<'a> Input<'a> {
             Origin::Replay(mut open) => streamed(Stream::new(open(), Some(open), options.intercept, least_rows).await?),
         };
         options.check(shape)?;
-        Ok(Self { data, shape, response: 0, ready: None, clusters: ClusterSizes::default(), counted: false })
+        Ok(Self {
+            data,
+            shape,
+            response: 0,
+            ready: None,
+            clusters: ClusterSizes::default(),
+            counted: false,
+            absorbed: None,
+        })
     }
 
     pub fn summed(summed: GramPass) -> Self {
@@ -75,6 +86,7 @@ impl<'a> Input<'a> {
             ready: Some(summed),
             clusters: ClusterSizes::default(),
             counted: true,
+            absorbed: None,
         }
     }
 
@@ -163,12 +175,23 @@ impl<'a> Input<'a> {
         {
             return search.gather(backend, design, &options.names, arithmetic, true).await;
         }
+        let pooled = self.pooled(backend, options, arithmetic).await?;
+        swept(backend, &pooled, options, arithmetic).await
+    }
+
+    /// The moments of all the rows, on the host.
+    pub async fn pooled(
+        &mut self,
+        backend: &mut Backend<'_>,
+        options: &Options,
+        arithmetic: Arithmetic,
+    ) -> Result<MergedMoments> {
         let mut total = None;
         let weightless =
             self.each(async |design| pool(&mut total, backend, design, &options.names, arithmetic).await).await?;
         let mut pooled = total.ok_or(Error::SourceChanged)?;
         pooled.row_counts.zero_weights += weightless;
-        swept(backend, &pooled, options, arithmetic).await
+        Ok(pooled)
     }
 
     /// Moves the next attempt's shift to the true means. False if that would gain nothing, as in pooled moments.

@@ -1,5 +1,6 @@
 //! From rows to coefficients: the rank, the precision policy and iterative refinement.
 
+pub mod absorb;
 pub mod gather;
 pub mod input;
 pub mod policy;

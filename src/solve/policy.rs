@@ -135,8 +135,13 @@ pub async fn solve(
 ) -> Result<(System, Solution)> {
     let (shape, aim) = (input.shape, aim_of(options.precision, input.shape));
     loop {
-        let GramPass { moments, sums, swept } = input.gather(backend, options, ladder.arithmetic).await?;
-        let swept = swept.expect("a sweep was asked for");
+        let GramPass { mut moments, sums, swept } = input.gather(backend, options, ladder.arithmetic).await?;
+        let mut swept = swept.expect("a sweep was asked for");
+        moments.absorbed = moments.absorbed.or_else(|| input.absorbed.clone());
+        // What is left of such a column is rounding, which the first sweep took for data.
+        if (0..moments.slots()).any(|slot| swept.kept[slot] && moments.is_inside(slot)) {
+            swept = backend.sweep(&sums, &moments.pivots()).await?;
+        }
         let arithmetic = moments.arithmetic;
         ladder.arithmetic = arithmetic;
 
@@ -168,6 +173,12 @@ pub async fn solve(
         };
         let is_enough = |found: &Solution| of_fit(found).min(of_residuals(found)) >= refined_to;
         solution.refine(backend, input, (&system, arithmetic.wide), is_enough).await?;
+        // Millions of rows can need more of β than a pass in f64 gives. A wider one costs far less than a wider gram.
+        let will_do = |found: &Solution| of_fit(found).min(of_residuals(found) + 0.5) >= aim;
+        let is_near = of_fit(&solution) >= aim - 2.0 && !will_do(&solution);
+        if is_near && ladder.may_climb && arithmetic.wide == Number::F64 && backend.has_extended().await? {
+            solution.refine(backend, input, (&system, Number::F64x2), will_do).await?;
+        }
         if of_fit(&solution) < aim && ladder.climb(backend).await? {
             continue;
         }
@@ -176,6 +187,7 @@ pub async fn solve(
         if arithmetic.wide == Number::F32x2 && !shape.resident {
             solution.refine(backend, input, (&system, Number::F64x2), |found| of_fit(found) >= aim).await?;
         }
+        solution.allow_for_effects(backend, input, &system).await?;
         return Ok((system, solution));
     }
 }

@@ -21,9 +21,9 @@ pub fn too_coarse_to_judge(moments: &Moments) -> bool {
     moments.rounding.is_too_coarse(moments.row_counts.stored)
 }
 
-/// The columns left out, other than constant ones, about which there is no doubt.
+/// The columns left out, other than constant ones and those inside absorbed effects, about which there is no doubt.
 pub fn judged<'a>(moments: &'a Moments, swept: &'a Sweep) -> impl Iterator<Item = usize> + 'a {
-    (X..moments.slots()).filter(|&slot| !swept.kept[slot] && moments.diagonal(slot) > 0.0)
+    (X..moments.slots()).filter(|&slot| !swept.kept[slot] && moments.diagonal(slot) > 0.0 && !moments.is_inside(slot))
 }
 
 /// Leaves out the last column of each hidden dependence. One sweep on the host finds them all.

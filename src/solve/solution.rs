@@ -1,7 +1,7 @@
 //! The coefficients and the residual sum of squares, each with its error, and their refinement.
 
 use super::input::Input;
-use super::system::{System, digits};
+use super::system::{Norms, System, digits};
 use crate::Result;
 use crate::backend::{Backend, Place};
 use crate::moments::{LinearPredictor, ONES, X, Y};
@@ -27,6 +27,8 @@ pub struct Solution {
     pub tss: DoubleDouble,
     /// The RSS that the rounding of the input alone would leave.
     input_rss: f64,
+    /// What absorbing effects has added to the residuals, as far as that can line up with one column.
+    absorbing_error: f64,
     /// The length of a column that has y's [finest step](super::resolution) in every row, once that has mattered.
     fine_length: Option<f64>,
     /// The residuals are no more than the rounding of the input, and so mean nothing.
@@ -39,14 +41,19 @@ impl Solution {
     /// What the sweep itself gives.
     pub fn new(system: &System) -> Self {
         let moments = &system.moments;
-        let beta = system.coefficients(Y);
+        let mut beta = system.coefficients(Y);
+        if moments.is_inside(Y) {
+            beta.fill(DoubleDouble::ZERO);
+        }
         let size = system.norms(&with_response(&beta));
         let raw = |slot: usize| moments.diagonal(slot) + moments.mass().hi * moments.scaling.centres[slot].powi(2);
         let from_x: f64 = (X..beta.len()).map(|slot| beta[slot].hi.powi(2) * raw(slot)).sum();
-        let errors: Vec<f64> = system.rows.iter().map(|row| row.error(size, moments.rounding)).collect();
+        let error = |row: &Norms| if moments.is_inside(Y) { 0.0 } else { row.error(size, moments.rounding) };
+        let errors: Vec<f64> = system.rows.iter().map(error).collect();
         let penalty: DoubleDouble = pull(system, &beta).zip(&beta).map(|(pull, &beta)| pull * beta).sum();
-        let is_saturated = moments.penalties.is_empty() && system.df_resid() == 0;
-        let exact = moments.diagonal(Y) == 0.0 || is_saturated;
+        // The rank of absorbed effects may be only a bound.
+        let is_saturated = moments.penalties.is_empty() && system.df_resid() == 0 && moments.absorbed.is_none();
+        let exact = moments.diagonal(Y) == 0.0 || is_saturated || moments.is_inside(Y);
         Self {
             rss: system.swept.margins.diagonal[Y] - penalty,
             rss_error: size.error(size, moments.rounding) + ridge_error(system, &beta, &errors),
@@ -54,6 +61,7 @@ impl Solution {
             tss: moments.centred(Y),
             input_rss: input_rounding(moments.row_counts.y_stored).powi(2) * raw(Y)
                 + input_rounding(moments.row_counts.stored).powi(2) * from_x,
+            absorbing_error: 0.0,
             fine_length: None,
             within_input_rounding: exact,
             exact,
@@ -88,6 +96,35 @@ impl Solution {
         if !self.exact && self.rss.hi <= 0.0 {
             // All that is known is that it is no larger, and zero would claim a certainty.
             self.rss = self.rss_error.into();
+        }
+        Ok(())
+    }
+
+    /// Adds the errors that absorbing effects has left in the columns, which no further pass could take out.
+    pub async fn allow_for_effects(
+        &mut self,
+        backend: &mut Backend<'_>,
+        input: &Input<'_>,
+        system: &System,
+    ) -> Result<()> {
+        let moments = &system.moments;
+        if moments.absorbed.is_none() || moments.is_inside(Y) {
+            return Ok(());
+        }
+        let each = system.kept().map(|slot| (self.beta[slot].hi, moments.errors(slot)));
+        let left = each.fold(moments.errors(Y), |sum, (times, errors)| sum.plus(times, errors));
+        let ((noise, drift), length) = (system.absorbing_errors(), self.rss.hi.max(0.0).sqrt());
+        // The errors are spread over the rows. docs/effects.md has the model.
+        let share = (moments.row_counts.rows as f64).powf(-0.25);
+        let moved = share * (left.noise + noise * length) + drift * left.drift;
+        system.kept().for_each(|slot| self.errors[slot] += system.variances[slot].sqrt() * moved);
+        self.absorbing_error = share * (left.noise + left.drift);
+        self.rss_error += 2.0 * share * left.noise * length + (left.noise + left.drift).powi(2);
+        self.input_rss += 4.0 * left.floor().powi(2);
+        self.judge(backend, input, system, true).await?;
+        self.exact = self.within_input_rounding;
+        if self.exact {
+            system.kept().for_each(|slot| self.errors[slot] += system.variances[slot].sqrt() * length);
         }
         Ok(())
     }
@@ -133,7 +170,7 @@ impl Solution {
             beta: &start,
             mean_y: rounded(system.mean_y(), number),
         };
-        let pass = match number == moments.arithmetic.wide {
+        let pass = match number == moments.arithmetic.wide || moments.arithmetic.wide.uses_f64() {
             true => input.residuals(backend, &line, moments).await?,
             false => input.residuals(&mut Backend::new(&Place::default(), &Options::default()), &line, moments).await?,
         };
@@ -180,7 +217,7 @@ impl Solution {
     /// The same with what the errors of the coefficients add, for a pass in the wide type.
     pub fn drift(&self, system: &System) -> f64 {
         let of_terms = system.kept().map(|slot| self.errors[slot] / system.variances[slot].sqrt());
-        of_terms.fold(self.blur(system, system.moments.arithmetic.wide), f64::max)
+        of_terms.fold(self.blur(system, system.moments.arithmetic.wide), f64::max) + self.absorbing_error
     }
 
     /// A coefficient of the unshifted model, and the size that its error is measured against.

@@ -115,7 +115,28 @@ impl System {
 
     /// The residual degrees of freedom.
     pub fn df_resid(&self) -> u64 {
-        self.moments.row_counts.rows.saturating_sub(self.rank() as u64)
+        self.df_beside(self.absorbed_rank())
+    }
+
+    /// The same for the correction of a clustered covariance, in which a nested effect does not count.
+    pub fn df_clustered(&self) -> u64 {
+        self.df_beside(self.moments.absorbed.as_ref().map_or(0, |absorbed| absorbed.cluster_rank))
+    }
+
+    pub fn absorbed_rank(&self) -> u64 {
+        self.moments.absorbed.as_ref().map_or(0, |absorbed| absorbed.rank)
+    }
+
+    fn df_beside(&self, absorbed: u64) -> u64 {
+        self.moments.row_counts.rows.saturating_sub(self.rank() as u64 + absorbed)
+    }
+
+    /// The noise and the drift that absorbing effects has left, each relative to the columns in their least favourable combination.
+    pub fn absorbing_errors(&self) -> (f64, f64) {
+        let of_slot = |slot: usize| (self.moments.errors(slot), self.variances[slot].sqrt());
+        self.kept().map(of_slot).fold((0.0, 0.0), |(noise, drift), (errors, spread)| {
+            (f64::hypot(noise, spread * errors.noise), drift + spread * errors.drift)
+        })
     }
 
     pub fn norms(&self, vector: &[DoubleDouble]) -> Norms {

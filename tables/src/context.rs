@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::{Error, Result};
 
-/// What the reading of a table has come to.
+/// What long work has come to.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Progress<'a> {
@@ -19,10 +19,25 @@ pub enum Progress<'a> {
         /// Roughly how many there are, unless they come through a pipe.
         about: Option<u64>,
     },
-    /// That pass is over.
+    /// A solver has taken another step.
+    #[non_exhaustive]
+    Steps {
+        /// What it is for, such as "absorbing effects".
+        stage: &'static str,
+        /// Its steps so far. How many it will need is not known.
+        done: u64,
+    },
+    /// That pass or that solver is over.
     End,
     /// Something slow is about to be done, which the user may be able to avoid.
     Note(&'a str),
+}
+
+impl Progress<'_> {
+    #[doc(hidden)]
+    pub fn steps(stage: &'static str, done: u64) -> Self {
+        Self::Steps { stage, done }
+    }
 }
 
 pub type Watcher = Arc<dyn Fn(Progress) + Send + Sync>;

@@ -2,6 +2,7 @@
 
 use super::engines::{CPU, GPU, PORTABLE, all, with_limits};
 use super::robust::KINDS;
+use super::sample::{Order, Sample};
 use super::study::{Study, check};
 use crate::{Covariance, Matrix, Options};
 
@@ -59,6 +60,30 @@ fn selections_of_mixed_types_and_clones_that_differ() {
             assert!(fit.coefficients().iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-11), "{fit}");
         }
     }
+}
+
+#[test]
+fn threads_that_select_in_turn_never_share_a_buffer() {
+    let (mut data, sample) = (GPU.dataset(), Sample::easy(3000, 5, false));
+    data.add_columns(["a", "b", "c", "d", "e"], &sample.laid_out(Order::Rows, None).0).unwrap();
+    data.add_columns(["y"], &Matrix::vector(&sample.y)).unwrap();
+    data.add_factor("g", (0..3000).map(|row| row % 7).collect::<Vec<_>>()).unwrap();
+    let selections = [
+        data.select("y", ["a", "c"]),
+        data.select("b", ["e", "d"]),
+        data.select("y", ["a", "b", "c", "d", "e"]),
+        data.select("y", ["b"]).absorb("g"),
+    ];
+    let fit = |which: usize| {
+        GPU.fit_rows(selections[which % 4].clone(), &Options::default()).unwrap().coefficients().to_vec()
+    };
+    let want = [0, 1, 2, 3].map(fit);
+    std::thread::scope(|scope| {
+        for thread in 0..3 {
+            let (fit, want) = (&fit, &want);
+            scope.spawn(move || (thread..thread + 12).for_each(|turn| assert_eq!(fit(turn), want[turn % 4])));
+        }
+    });
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod aliasing;
 mod dataset;
 mod digits;
+mod effects;
 mod engines;
 mod exact;
 mod factors;
@@ -13,6 +14,7 @@ mod hostile;
 mod huge_rows;
 mod inference;
 mod inputs;
+mod instruments;
 mod many;
 mod pending;
 mod policy;

@@ -24,6 +24,24 @@ fn a_well_conditioned_problem_takes_one_pass_in_the_cheapest_arithmetic() {
 }
 
 #[test]
+fn robust_errors_of_many_rows_take_a_wider_pass_and_no_wider_gram() {
+    let sample = Sample::new(400_000, 6, false, 2, |_, row, random| {
+        let common = 40.0 * normal(random);
+        row.fill_with(|| common + normal(random));
+        row[0] - row[1] + normal(random)
+    });
+    let options = Options::default().covariance(crate::Covariance::Hc1);
+    let want = sample.fit(&CPU, &options.clone().precision(Precision::Extended));
+    for engine in [&*CPU, &*GPU] {
+        let fit = sample.fit(engine, &options);
+        assert_eq!((fit.precision(), fit.warnings()), (Precision::Double, &[][..]));
+        let errors = fit.std_errors().iter().zip(want.std_errors()).map(|(a, b)| (a.unwrap() / b.unwrap() - 1.0).abs());
+        assert!(worst(errors) >= fit.std_error_digits().unwrap());
+        assert!(fit.kernels().is_empty() || dispatches(&fit, "project_fused_f64_to_f64x2") > 0, "{:?}", fit.kernels());
+    }
+}
+
+#[test]
 fn a_close_fit_is_refined_and_not_repeated() {
     let sample = Sample::new(200_000, 8, true, 1, |_, row, random| {
         row.fill_with(|| 1.0 + normal(random));

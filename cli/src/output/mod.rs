@@ -2,6 +2,7 @@
 
 mod by_row;
 mod claims;
+mod effects;
 mod file;
 mod identity;
 pub mod listings;
@@ -11,6 +12,7 @@ mod report;
 
 pub use by_row::write_rows;
 pub use claims::Claims;
+pub use effects::write_effects;
 pub use file::Target;
 pub use plot::Plot;
 pub use progress::progress;

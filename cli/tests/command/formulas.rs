@@ -85,7 +85,7 @@ fn errors_point_at_the_place() {
         ("y ~ a > 1", "expected +"),
         ("y ~ I(a = 1)", "equality is written =="),
         ("y ~ I(1 < a < 2)", "do not chain"),
-        ("y ~ I(g > 1)", "text"),
+        ("y ~ I(g > 1)", "only by =="),
         ("y ~ a:offset(n)", "a term of its own"),
         ("y ~ a^2", "I(x^2)"),
         ("y ~ 2a", "backticks"),

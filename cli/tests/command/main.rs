@@ -1,6 +1,7 @@
 //! The command as a user runs it.
 
 mod cells;
+mod effects;
 mod faults;
 mod formulas;
 mod inference;

@@ -21,6 +21,8 @@ fn files_saved_in_other_ways_give_the_same_fit() {
     let clean = fit(CLEAN, "y ~ x + g");
     let german = CLEAN.replace(',', ";").replace('.', ",");
     let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<u8>>();
+    let named = CLEAN.lines().enumerate().skip(1).map(|(row, line)| format!("\"r{row}\",{line}\n"));
+    let with_row_names = format!("\"x\",\"y\",\"g\"\n{}", named.collect::<String>());
     let cases: Vec<(Vec<u8>, &[&str])> = vec![
         (format!("\u{feff}{}", CLEAN.replace('\n', "\r\n").trim_end()).into(), &[]),
         (CLEAN.replace('\n', "\r").into(), &[]),
@@ -37,10 +39,7 @@ fn files_saved_in_other_ways_give_the_same_fit() {
         ),
         (format!("{CLEAN}Total,1026.25,\nSource: made up\n").into(), &["--footer", "2"]),
         (format!("{CLEAN}Total SA,1,b\n").replacen("x,y,g\n", "x,y,g,\n", 1).into(), &["--footer", "1"]),
-        (
-            CLEAN.replace('\n', "\n\"r\",").replacen("x,y,g", "\"x\",\"y\",\"g\"", 1).trim_end_matches("\"r\",").into(),
-            &[],
-        ),
+        (with_row_names.into(), &[]),
         (format!("x,y,g\n9,9,b\n{CLEAN}").into(), &["--skip", "2"]),
         (utf16(&format!("\u{feff}{german}"), u16::to_le_bytes), &[]),
         (utf16(CLEAN, u16::to_be_bytes), &[]),
@@ -120,7 +119,7 @@ fn bad_files_are_refused_with_the_place_and_the_cause() {
         (b"x,y\n0,1\n?,2\n?,3\n?,3\n", "line 3, column \"x\": \"?\" is not a number"),
         (b"x,y\nm,kg\n1,2\n2,3\n3,5\n", "line 2"),
         (b"x,y\n1 kg,2\n2 kg,3\n3 kg,3\n", "line 2, column \"x\": \"1 kg\" is not a plain number"),
-        (b"x,y\n01/02/2024,2\n03/02/2024,3\n", "may be 2024-02-01 or 2024-01-02"),
+        (b"x,y\n01/02/2024,2\n03/02/2024,3\n", "may be 2024-01-02 or 2024-02-01"),
         (b"x,y\n2024-02-01,2\n2024-02-02,2\n2024-02-30,3\n", "line 4"),
         (b"x;y\n1,5;2\n2,5;2\n2.5;3\n", "line 4, column \"x\": \"2.5\" is not a number with ,"),
         (b"x\ty\n1.234\t2\n987\t3\n", "--decimal"),

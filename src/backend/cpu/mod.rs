@@ -3,6 +3,7 @@
 //! The rows are cut into shares by the shape alone and the shares are added in
 //! order, so the result does not depend on the number of threads.
 
+pub mod effects;
 mod gram;
 mod invert;
 mod multiply;

@@ -54,7 +54,7 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Follows each of faer's products, whose kernels leave the upper halves of the vector registers in use. Until those are
-/// cleared, recent Intel cores stall at every change between SSE and AVX code, which makes scalar `mul_add` 30 times slower.
+/// cleared, recent Intel cores stall at every change between SSE and AVX code, such as each scalar `mul_add`.
 #[inline]
 pub fn clear_wide_registers() {
     #[cfg(target_arch = "x86_64")]

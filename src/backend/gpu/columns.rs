@@ -8,11 +8,17 @@ use crate::device::kernel::{Kernel, columns};
 use crate::number::Number;
 
 impl GpuBackend<'_> {
+    /// A copy in host memory of one column on the device, which may lie among others.
+    pub async fn column_on_host(&mut self, column: &Matrix<'_>) -> Result<Matrix<'static>> {
+        let alone = self.side_by_side(std::slice::from_ref(column), column.number()).await?;
+        self.download(&alone).await
+    }
+
     /// A row-major matrix of these single columns, each of whose buffers fits a binding. Nothing shows that it was
     /// written until the next readback.
     pub async fn side_by_side(&mut self, parts: &[Matrix<'_>], number: Number) -> Result<Matrix<'static>> {
         let (rows, pitch) = (parts[0].rows(), parts.len());
-        let buffer = self.bindable("the columns", ((rows * pitch) as u64, number.bytes())).await?;
+        let buffer = self.reused("the columns", ((rows * pitch) as u64, number.bytes())).await?;
         for stored in [Number::F32, Number::F64] {
             let places: Vec<usize> = (0..pitch).filter(|&place| parts[place].number() == stored).collect();
             for some in places.chunks(4) {

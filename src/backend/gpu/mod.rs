@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod alone;
 mod columns;
+pub mod effects;
 mod feed;
 mod gram;
 mod groups;
@@ -34,7 +35,7 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::device::kernel::{Kernel, KernelQuery, KernelRun, Tuning, Variant};
-use crate::device::{Batch, Gpu, Region, kernel};
+use crate::device::{Batch, Gpu, Region, Spares, kernel};
 use crate::number::{Number, run_length};
 
 /// No invocation takes more loop turns than this, since Mesa 22's software
@@ -52,6 +53,8 @@ pub struct GpuBackend<'g> {
     tuning: Arc<Tuning>,
     chunk_rows: usize,
     staged: Vec<sending::Staged>,
+    /// For columns that are put side by side, and for the tables of absorbed effects.
+    pub spares: Arc<Spares>,
     /// The workgroups to aim at in one dispatch.
     pub workgroups: usize,
     pub run_length: fn(usize) -> usize,
@@ -73,6 +76,7 @@ impl<'g> GpuBackend<'g> {
             tuning: gpu.tuning(),
             chunk_rows,
             staged: Vec::new(),
+            spares: Arc::default(),
             workgroups,
             run_length,
             most_read_whole: margins::MOST_READ_WHOLE,

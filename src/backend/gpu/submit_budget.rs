@@ -43,6 +43,7 @@ impl GpuBackend<'_> {
     pub fn release(&mut self) {
         self.batch.discard();
         self.staged.clear();
+        self.spares.replace(Vec::new());
         self.gpu().trim();
     }
 

@@ -34,6 +34,14 @@ impl GpuBackend<'_> {
         self.gpu().buffer(what, count.saturating_mul(size as u64), self.gpu().caps.binding_bytes).await
     }
 
+    /// The same with unspecified contents, which may be a spare.
+    pub(super) async fn reused(&self, what: &'static str, (count, size): (u64, usize)) -> Result<wgpu::Buffer> {
+        match self.spares.take(count.saturating_mul(size as u64)) {
+            Some(buffer) => Ok(buffer),
+            None => self.bindable(what, (count, size)).await,
+        }
+    }
+
     /// A new buffer of so many values of so many bytes.
     async fn filled(
         &mut self,

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Builder, Matrix, Values};
+use crate::data::memory::untouched;
 use crate::number::Number;
 
 impl Matrix<'_> {
@@ -14,24 +15,29 @@ impl Matrix<'_> {
         }
     }
 
-    /// The columns of dense matrices in host memory, by rows.
+    /// The values of dense matrices in host memory, side by side and by rows.
+    pub(crate) fn joined<T: Copy + Default + Send>(
+        parts: &[Matrix],
+        convert: impl Fn(f64, f64) -> T + Copy + Sync,
+    ) -> Vec<T> {
+        let width: usize = parts.iter().map(Matrix::columns).sum();
+        let (mut values, ones) = (untouched(parts[0].rows() * width), vec![1.0; width]);
+        values.par_chunks_mut(256 * width).enumerate().for_each(|(piece, out)| {
+            let (rows, mut first) = (256 * piece..256 * piece + out.len() / width, 0);
+            for part in parts {
+                let view = part.host().expect("it is dense and in host memory").rows(rows.clone());
+                view.load((&ones, &ones), &mut out[first..], width, false, convert);
+                first += part.columns();
+            }
+        });
+        values
+    }
+
+    /// The same as a matrix.
     pub(crate) fn side_by_side(parts: &[Matrix], number: Number) -> Matrix<'static> {
-        fn joined<T: Copy + Default + Send>(parts: &[Matrix], convert: impl Fn(f64, f64) -> T + Copy + Sync) -> Vec<T> {
-            let width: usize = parts.iter().map(Matrix::columns).sum();
-            let (mut values, ones) = (vec![T::default(); parts[0].rows() * width], vec![1.0; width]);
-            values.par_chunks_mut(256 * width).enumerate().for_each(|(piece, out)| {
-                let (rows, mut first) = (256 * piece..256 * piece + out.len() / width, 0);
-                for part in parts {
-                    let view = part.host().expect("it is dense and in host memory").rows(rows.clone());
-                    view.load((&ones, &ones), &mut out[first..], width, false, convert);
-                    first += part.columns();
-                }
-            });
-            values
-        }
         let values = match number {
-            Number::F32 => joined(parts, |value, _| value as f32).into(),
-            _ => joined(parts, |value, _| value).into(),
+            Number::F32 => Self::joined(parts, |value, _| value as f32).into(),
+            _ => Self::joined(parts, |value, _| value).into(),
         };
         Matrix::packed(values, (parts[0].rows(), parts.iter().map(Matrix::columns).sum()), false)
     }

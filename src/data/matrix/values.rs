@@ -79,6 +79,11 @@ impl Values<'_> {
         Values(Storage::Device { buffer: buffer.clone(), is_f64: number != Number::F32 })
     }
 
+    #[cfg(feature = "tables")]
+    pub(crate) fn of_owner(owner: Arc<dyn AsRef<[f64]> + Send + Sync>) -> Values<'static> {
+        Values(Storage::F64(Slice::Shared(owner)))
+    }
+
     pub(crate) fn rounded(values: Vec<f64>, number: Number) -> Values<'static> {
         if number == Number::F32 {
             values.iter().map(|&value| value as f32).collect::<Vec<_>>().into()

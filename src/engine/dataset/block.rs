@@ -1,12 +1,13 @@
 //! Columns that were added together, and how some of them become a matrix.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::Result;
 use crate::backend::Place;
 use crate::backend::gpu::GpuBackend;
-use crate::data::Matrix;
-use crate::device::Gpu;
+use crate::data::{Matrix, Values};
+use crate::device::{Gpu, Spares};
 use crate::number::Number;
 
 pub struct Block {
@@ -40,6 +41,23 @@ impl Block {
         &self.pieces[0]
     }
 
+    pub fn has(&self, buffer: &wgpu::Buffer) -> bool {
+        self.pieces.iter().any(|piece| piece.buffer() == Some(buffer))
+    }
+
+    /// One whole column. It is brought to the host if it is in several pieces, or `on_host`.
+    pub async fn column(&self, gpu: Option<&Gpu>, place: usize, on_host: bool) -> Result<Matrix<'static>> {
+        let mut parts: Vec<Matrix> = self.pieces.iter().map(|piece| piece.some_columns(place..place + 1)).collect();
+        let Some(gpu) = gpu.filter(|_| parts[0].is_resident() && (on_host || parts.len() > 1)) else {
+            return Ok(parts.remove(0));
+        };
+        let mut values = Vec::new();
+        for part in &parts {
+            values.extend(GpuBackend::plain(gpu).column_on_host(part).await?.to_vec()?);
+        }
+        Ok(Matrix::vector(Values::rounded(values, parts[0].number())))
+    }
+
     /// Rows that lie within one piece.
     fn rows(&self, rows: Range<usize>) -> Matrix<'static> {
         let size = self.first().rows();
@@ -49,7 +67,7 @@ impl Block {
 
 /// These rows of these columns in `number`, on the device if `resident`.
 pub async fn matrix(
-    gpu: Option<&Gpu>,
+    (gpu, spares): (Option<&Gpu>, &Arc<Spares>),
     (columns, rows): (&[(&Block, usize)], Range<usize>),
     (number, resident): (Number, bool),
 ) -> Result<Matrix<'static>> {
@@ -65,12 +83,12 @@ pub async fn matrix(
         columns.iter().map(|&(block, place)| block.rows(rows.clone()).some_columns(place..place + 1)).collect();
     let Some(mut stages) = gpu.map(GpuBackend::plain) else { return Ok(Matrix::side_by_side(&parts, number)) };
     if resident {
+        stages.spares = spares.clone();
         let joined = stages.side_by_side(&parts, number).await?;
         return stages.finish().await.map(|()| joined);
     }
     for part in parts.iter_mut().filter(|part| part.is_resident()) {
-        let alone = stages.side_by_side(std::slice::from_ref(part), part.number()).await?;
-        *part = stages.download(&alone).await?;
+        *part = stages.column_on_host(part).await?;
     }
     Ok(Matrix::side_by_side(&parts, number))
 }

@@ -1,5 +1,6 @@
 //! Columns, weights and factors that are checked and uploaded once, for many fits.
 
+mod absorbing;
 mod block;
 mod selection;
 
@@ -13,7 +14,7 @@ use futures_lite::future::block_on;
 
 use crate::backend::{Place, Work};
 use crate::data::{Factor, MOST_FACTOR_ROWS, Matrix, Weights};
-use crate::device::Copies;
+use crate::device::{Copies, Spares};
 use crate::error::check_count;
 use crate::{Engine, Error, Options, Result};
 use block::Block;
@@ -50,6 +51,7 @@ pub struct Dataset {
     weights: Vec<(String, Weights<'static>)>,
     factors: Vec<(String, Labels)>,
     derived: Arc<Mutex<Derived>>,
+    spares: Arc<Spares>,
 }
 
 #[derive(Clone)]
@@ -64,8 +66,8 @@ impl Engine {
     ///
     /// On `Device::Auto` it goes to a GPU if it is large. The CPU cannot then take over after a failure of the device.
     pub fn dataset(&self) -> Dataset {
-        let (columns, weights, factors, derived) = Default::default();
-        Dataset { engine: self.clone(), home: None, columns, weights, factors, derived }
+        let (columns, weights, factors, derived, spares) = Default::default();
+        Dataset { engine: self.clone(), home: None, columns, weights, factors, derived, spares }
     }
 }
 

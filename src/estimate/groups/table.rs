@@ -102,6 +102,9 @@ impl Job<'_, '_> {
     }
 
     pub async fn table(&self, given: &Rows<'_>) -> Result<GroupTable> {
+        if self.options.has_instruments() {
+            return Err(crate::Error::Unavailable { what: "a table of groups", with: "instruments" });
+        }
         let (count, terms, width, number) = (self.count(), self.terms(), self.width(), self.shape.number());
         let home = self.place.gpu.as_ref().filter(|_| given.is_on_device());
         let is_bindable = home.is_some_and(|gpu| (count * width * number.bytes()) as u64 <= gpu.caps.binding_bytes);

@@ -3,13 +3,17 @@
 
 use foldhash::HashMap;
 
+use super::Pass;
 use crate::data::{ClusterKey, groupings};
 use crate::moments::{OpenSums, Scores};
 use crate::{Error, Result};
 
-/// What the gram of a grouping's sums counts for.
-pub fn share(grouping: usize, count: usize) -> f64 {
-    (if groupings(2)[grouping] == [true; 2] { -1.0 } else { 1.0 }) * count as f64 / (count as f64 - 1.0)
+/// What the gram of a grouping's sums counts for. With absorbed effects the smaller G stands for all, as in fixest.
+pub fn share(pass: &Pass, grouping: usize, counts: &[usize]) -> f64 {
+    let least = counts.iter().min().filter(|_| pass.equation.system.moments.absorbed.is_some());
+    let (count, sign) =
+        (*least.unwrap_or(&counts[grouping]) as f64, if groupings(2)[grouping] == [true; 2] { -1.0 } else { 1.0 });
+    pass.correction(1) * (sign * count / (count - 1.0))
 }
 
 /// The number of clusters in each dimension, from that of each grouping.

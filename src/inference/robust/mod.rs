@@ -3,12 +3,14 @@
 //! HC0 to HC3 are the gram of the scores themselves. Clusters and Newey-West first add the scores up.
 
 mod clusters;
+mod equation;
 mod meat;
 mod pass;
 mod saved;
 mod totals;
 mod windows;
 
+pub use equation::{Equation, Widening};
 pub use pass::Pass;
 pub use totals::Totals;
 
@@ -17,8 +19,6 @@ use crate::backend::Backend;
 use crate::moments::Symmetric;
 use crate::options::Covariance;
 use crate::solve::input::Input;
-use crate::solve::solution::Solution;
-use crate::solve::system::System;
 use meat::Meat;
 use windows::Windows;
 
@@ -62,31 +62,42 @@ pub fn default_lags(rows: u64) -> u64 {
     ((4.0 * (rows as f64 / 100.0).powf(2.0 / 9.0)) as u64).min(rows - 1)
 }
 
-/// None where the classical covariance was asked for.
+/// One for each equation, from one pass. None where the classical covariance was asked for.
 pub async fn estimate(
     backend: &mut Backend<'_>,
     input: &mut Input<'_>,
-    system: &System,
-    solution: &Solution,
+    equations: &[Equation],
     kind: Covariance,
-) -> Result<Option<Sandwich>> {
+) -> Result<Vec<Sandwich>> {
     if kind == Covariance::Classical {
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    let (moments, (counts, sizes)) = (&system.moments, input.clusters()?);
-    let (rows, slots, clusters) = (moments.row_counts.rows, moments.slots(), clusters::by_dimension(&counts)?);
-    let mut totals = Totals { counts, ..Totals::new(moments, solution) };
-    totals.expect(sizes.unwrap_or_default());
-    if let Covariance::Hac { lags } = kind {
-        totals.windows =
-            Some(Windows::new(lags.unwrap_or(default_lags(rows)), rows, slots, moments.row_counts.sparse)?);
+    let ((counts, sizes), mut each) = (input.clusters()?, Vec::new());
+    let clusters = clusters::by_dimension(&counts)?;
+    for equation in equations {
+        let moments = equation.of_rows();
+        let (rows, mut totals) = (moments.row_counts.rows, Totals { counts: counts.clone(), ..Totals::new(equation) });
+        totals.expect(sizes.clone().unwrap_or_default());
+        if let Covariance::Hac { lags } = kind {
+            let lags = lags.unwrap_or(default_lags(rows));
+            totals.windows = Some(Windows::new(lags, rows, moments.slots(), moments.row_counts.sparse)?);
+        }
+        let pass = if totals.has_residuals() { Some(Pass::new(backend, equation, kind).await?) } else { None };
+        each.push(pass.map(|pass| (pass, totals)));
     }
-    if !totals.has_residuals() {
-        return Ok(Some(Sandwich::zero(slots, clusters)));
+    while each.iter().any(Option::is_some)
+        && let Some(chunk) = input.next().await?
+    {
+        for (pass, totals) in each.iter_mut().flatten() {
+            totals.add(backend, pass, &chunk).await?;
+        }
     }
-    let pass = Pass::new(backend, system, solution, kind).await?;
-    while let Some(chunk) = input.next().await? {
-        totals.add(backend, &pass, &chunk).await?;
+    let mut sandwiches = Vec::new();
+    for (found, equation) in each.iter().zip(equations) {
+        sandwiches.push(match found {
+            Some((pass, totals)) => totals.sandwich(backend, pass).await?,
+            None => Sandwich::zero(equation.system.moments.slots(), clusters.clone()),
+        });
     }
-    totals.sandwich(backend, &pass).await.map(Some)
+    Ok(sandwiches)
 }

@@ -1,7 +1,7 @@
 //! What a fit gives its pass for scores, and how the scores' gram becomes the covariance.
 
-use super::Sandwich;
 use super::meat::Meat;
+use super::{Equation, Sandwich};
 use crate::Result;
 use crate::backend::{Backend, cpu};
 use crate::moments::{LinearPredictor, ONES, RowTransform, Scoring};
@@ -11,7 +11,8 @@ use crate::solve::solution::Solution;
 use crate::solve::system::{Entries, System, between, digits};
 
 pub struct Pass<'s> {
-    pub system: &'s System,
+    pub equation: &'s Equation,
+    system: &'s System,
     b: Entries<'s>,
     entry: Box<dyn Fn(usize, usize) -> DoubleDouble + Sync + 's>,
     solution: &'s Solution,
@@ -20,20 +21,17 @@ pub struct Pass<'s> {
 }
 
 impl<'s> Pass<'s> {
-    pub async fn new(
-        backend: &mut Backend<'_>,
-        system: &'s System,
-        solution: &'s Solution,
-        kind: Covariance,
-    ) -> Result<Self> {
-        let beta = solution.beta.iter().map(|&value| rounded(value, system.moments.arithmetic.wide)).collect();
+    pub async fn new(backend: &mut Backend<'_>, equation: &'s Equation, kind: Covariance) -> Result<Self> {
+        let (system, solution) = (&*equation.system, &equation.solution);
+        let beta = equation.beta().iter().map(|&value| rounded(value, system.moments.arithmetic.wide)).collect();
         let b = system.entries(backend).await?;
-        Ok(Self { system, b, entry: Box::new(move |i, j| b.inverse(i, j)), solution, beta, kind })
+        Ok(Self { equation, system, b, entry: Box::new(move |i, j| b.inverse(i, j)), solution, beta, kind })
     }
 
     /// (n − `less`)/(n − k).
     pub fn correction(&self, less: u64) -> f64 {
-        (self.system.moments.row_counts.rows - less) as f64 / self.system.df_resid() as f64
+        let df = if self.kind == Covariance::Cluster { self.system.df_clustered() } else { self.system.df_resid() };
+        (self.system.moments.row_counts.rows - less) as f64 / df.max(1) as f64
     }
 
     /// The power of 1 − h that a squared score is divided by.
@@ -43,7 +41,7 @@ impl<'s> Pass<'s> {
 
     /// For residuals that are multiplied by `unit`.
     pub fn scoring(&self, unit: f64) -> Scoring<'_> {
-        let moments = &self.system.moments;
+        let moments = self.equation.of_rows();
         let (scaling, arithmetic) = (&moments.scaling, moments.arithmetic);
         let is_summed = matches!(self.kind, Covariance::Cluster | Covariance::Hac { .. });
         Scoring {
@@ -58,6 +56,7 @@ impl<'s> Pass<'s> {
     }
 
     pub fn close(&self, meat: &Meat, clusters: Vec<u64>) -> Sandwich {
+        let meat = &*self.equation.narrowed(meat);
         let (system, moments, unit) = (self.system, &self.system.moments, 1.0 / meat.unit);
         let entry = |i, j| meat.sums.get(i, j).scaled(unit).scaled(unit);
         // The two products err by u·condition³, where B itself errs by u·condition².

@@ -3,12 +3,11 @@
 use futures_lite::future::yield_now;
 
 use super::clusters::{ClusterSums, by_dimension, share};
-use super::{Meat, Pass, Sandwich, Windows};
+use super::{Equation, Meat, Pass, Sandwich, Windows};
 use crate::backend::Backend;
 use crate::data::{ClusterSizes, Design, Weights};
 use crate::moments::{Gaps, Moments, Runs, ScoreGram, Scores};
 use crate::options::Covariance;
-use crate::solve::solution::Solution;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -33,8 +32,14 @@ struct Found {
 }
 
 impl Totals {
-    pub fn new(moments: &Moments, solution: &Solution) -> Self {
-        Self { rows: 0, meat: Meat::new(moments, solution), counts: Vec::new(), clusters: Vec::new(), windows: None }
+    pub fn new(equation: &Equation) -> Self {
+        Self {
+            rows: 0,
+            meat: Meat::new(equation.of_rows(), &equation.solution),
+            counts: Vec::new(),
+            clusters: Vec::new(),
+            windows: None,
+        }
     }
 
     pub fn has_residuals(&self) -> bool {
@@ -47,8 +52,8 @@ impl Totals {
 
     /// Adds a chunk. If the counts are known and the sizes are not, it must be all the rows.
     pub async fn add(&mut self, backend: &mut Backend<'_>, pass: &Pass<'_>, chunk: &Design<'_>) -> Result<()> {
-        let (moments, length) = (&pass.system.moments, self.windows.as_ref().map_or(1, |windows| windows.length));
-        let mut done = 0;
+        let (moments, length) = (pass.equation.of_rows(), self.windows.as_ref().map_or(1, |windows| windows.length));
+        let (chunk, mut done) = (&pass.equation.design(chunk), 0);
         while done < chunk.rows() {
             let most = backend.most_scored((chunk, &moments.scaling), moments.arithmetic.wide, length).await?;
             let piece = chunk.part(done..chunk.rows().min(done + most))?.reread();
@@ -71,7 +76,7 @@ impl Totals {
     }
 
     async fn find(&self, backend: &mut Backend<'_>, pass: &Pass<'_>, piece: &Design<'_>) -> Result<Found> {
-        let moments = &pass.system.moments;
+        let moments = pass.equation.of_rows();
         let (wide, mut grams, mut sums) = (moments.arithmetic.wide, Vec::new(), Vec::new());
         let Some(meat) = &self.meat else {
             let zeros = |levels| Scores::zeros(moments.slots(), moments.row_counts.sparse, levels);
@@ -95,12 +100,13 @@ impl Totals {
         } else if pass.kind == Covariance::Cluster {
             for (grouping, factor) in piece.factors().iter().enumerate() {
                 let levels = Runs::Levels(factor);
-                match self.counts.get(grouping).filter(|_| self.clusters.is_empty()) {
-                    Some(&count) => {
-                        let times = pass.correction(1) * share(grouping, count);
-                        grams.push((backend.gram_of_runs(&scored, wide, &levels).await?, times));
-                    }
-                    None => sums.push(backend.score_sums(&scored, wide, &levels).await?),
+                if !self.counts.is_empty() && self.clusters.is_empty() {
+                    grams.push((
+                        backend.gram_of_runs(&scored, wide, &levels).await?,
+                        share(pass, grouping, &self.counts),
+                    ));
+                } else {
+                    sums.push(backend.score_sums(&scored, wide, &levels).await?);
                 }
             }
         } else {
@@ -136,9 +142,8 @@ impl Totals {
         self.clusters.resize_with(self.clusters.len().max(found.sums.len()), ClusterSums::default);
         for (grouping, sums) in found.sums.iter().enumerate() {
             let complete = self.clusters[grouping].add(sums, piece.cluster_sizes(grouping))?;
-            if let Some(&count) = self.counts.get(grouping) {
-                add_sums(&mut self.meat, backend, pass, (&complete, pass.correction(1) * share(grouping, count)))
-                    .await?;
+            if !self.counts.is_empty() {
+                add_sums(&mut self.meat, backend, pass, (&complete, share(pass, grouping, &self.counts))).await?;
             }
         }
         Ok(())
@@ -165,12 +170,12 @@ impl Totals {
 
     /// The covariance, once every row has been seen.
     pub async fn sandwich(&self, backend: &mut Backend<'_>, pass: &Pass<'_>) -> Result<Sandwich> {
-        let (moments, mut meat, mut counts) = (&pass.system.moments, self.meat.clone(), self.counts.clone());
+        let (moments, mut meat, mut counts) = (pass.equation.of_rows(), self.meat.clone(), self.counts.clone());
         for (grouping, clusters) in self.clusters.iter().enumerate() {
             let (keys, sums) = clusters.remaining(moments.slots(), moments.row_counts.sparse)?;
             counts.extend(self.counts.is_empty().then_some(keys.len()));
             by_dimension(&counts)?;
-            add_sums(&mut meat, backend, pass, (&sums, pass.correction(1) * share(grouping, counts[grouping]))).await?;
+            add_sums(&mut meat, backend, pass, (&sums, share(pass, grouping, &counts))).await?;
         }
         if let Some(windows) = self.windows.clone() {
             let times = 1.0 / windows.length as f64;
@@ -179,7 +184,7 @@ impl Totals {
         let counts = by_dimension(&counts)?;
         Ok(match meat {
             Some(meat) => pass.close(&meat, counts),
-            None => Sandwich::zero(moments.slots(), counts),
+            None => Sandwich::zero(pass.equation.system.moments.slots(), counts),
         })
     }
 }
@@ -192,7 +197,7 @@ async fn add_sums(
     (sums, times): (&Scores, f64),
 ) -> Result<()> {
     match meat.as_mut().filter(|_| sums.rows() > 0) {
-        Some(meat) => meat.add(&backend.gram_of_sums(sums, pass.system.moments.arithmetic.wide).await?, times),
+        Some(meat) => meat.add(&backend.gram_of_sums(sums, pass.equation.of_rows().arithmetic.wide).await?, times),
         None => Ok(()),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Learned, ModelBatch, Plan, Purpose, Request};
 use crate::error::{Error, Result, shown};
-use crate::formula::{Formula, Variable};
+use crate::formula::Formula;
 use crate::table::{Batch, Dialect, Kinds, Source, Table, Wanted, in_order};
 use crate::{Context, Progress};
 
@@ -57,8 +57,7 @@ impl Data {
         (learned, dialect): (&Learned, &Dialect),
         context: &Context,
     ) -> Result<Self> {
-        let expected: Vec<String> =
-            formula.variables.iter().chain(&formula.offsets).flat_map(Variable::columns).cloned().collect();
+        let expected: Vec<String> = formula.right_columns().cloned().collect();
         let (table, dot) = (source.open(&expected, dialect, context)?, formula.dot.as_deref().unwrap_or_default());
         if table.is_positional() && !dot.is_empty() && table.columns().len() != dot.len() {
             let problem =

@@ -7,7 +7,7 @@ use super::chunk::{Entry, SparseX, X};
 use super::{Data, ModelBatch, levels};
 use crate::MAX_COLUMNS;
 use crate::error::{Error, Result, shown, suggestion};
-use crate::formula::Term;
+use crate::formula::{Formula, Term};
 use crate::table::{Column, Kind, is_worth_sparse};
 
 /// The most values of X that are made at once, since dummies can make a batch far wider than its file.
@@ -36,6 +36,15 @@ impl Block {
     pub fn is_dummies(&self) -> bool {
         self.numbers.is_empty()
     }
+
+    /// If it is a column of the table as it stands.
+    pub fn plain_column<'f>(&self, formula: &'f Formula) -> Option<&'f String> {
+        if let (&[variable], []) = (&self.numbers[..], &self.factors[..]) {
+            formula.variables[variable].plain_column()
+        } else {
+            None
+        }
+    }
 }
 
 pub struct Encoding {
@@ -43,6 +52,9 @@ pub struct Encoding {
     factors: Vec<Option<Factor>>,
     pub blocks: Vec<Block>,
     pub names: Vec<String>,
+    /// The first so many columns are endogenous, and the last so many are instruments.
+    pub endogenous: usize,
+    pub instruments: usize,
     /// Whether the library is to add one. With no other term, it is a column of ours.
     pub intercept: bool,
     /// Whether X and y were stored as f32.
@@ -87,6 +99,8 @@ impl Encoding {
             factors,
             blocks: Vec::new(),
             names: Vec::new(),
+            endogenous: 0,
+            instruments: 0,
             intercept: formula.intercept,
             as_f32,
             is_sparse: false,
@@ -100,7 +114,7 @@ impl Encoding {
                 variable if variable.prefix().is_some() && !variable.references().is_empty() => {
                     (factor, variable.references().len())
                 }
-                _ => (factor, usize::from(encoding.margin_is_spanned(&formula.terms, index, factor))),
+                _ => (factor, usize::from(encoding.margin_is_spanned(formula, index, factor))),
             };
             let factors: Vec<(usize, usize)> = factors.iter().map(coded).collect();
             let width = factors.iter().fold(1, |width: usize, &(factor, skipped)| {
@@ -132,9 +146,11 @@ impl Encoding {
             let forms: Vec<_> = term.iter().map(|&variable| &formula.variables[variable].form).collect();
             let key = format!("{forms:?}{:?}", factors.iter().map(|factor| factor.1).collect::<Vec<_>>());
             encoding.blocks.push(Block { key, numbers, factors, width });
+            encoding.endogenous += if index < formula.endogenous { width } else { 0 };
+            encoding.instruments += if index + formula.instruments >= formula.terms.len() { width } else { 0 };
         }
         if formula.terms.is_empty() {
-            if !formula.intercept {
+            if !formula.intercept && formula.effects.is_empty() {
                 return Err(Error::formula(&formula.text, formula.text.chars().count(), "the model has no terms"));
             }
             (encoding.names, encoding.intercept) = (vec!["Intercept".to_owned()], false);
@@ -142,7 +158,8 @@ impl Encoding {
         }
         // A term has at most one entry in a row.
         let stored_sparse = plan.wanted.iter().filter(|wanted| wanted.as_sparse).count();
-        encoding.is_sparse = stored_sparse > 0 || is_worth_sparse(encoding.blocks.len(), encoding.names.len());
+        encoding.is_sparse = stored_sparse > 0
+            || (formula.may_be_sparse() && is_worth_sparse(encoding.blocks.len(), encoding.names.len()));
         encoding.row_values =
             if encoding.is_sparse { 2 * (encoding.blocks.len() - stored_sparse) + 1 } else { encoding.names.len() };
         Ok(encoding)
@@ -168,15 +185,11 @@ impl Encoding {
 
     /// For each column of X that is a column of the table as it stands, that column's name.
     pub fn plain_columns<'d>(&self, data: &'d Data) -> Vec<(usize, &'d String)> {
-        let (mut first, mut plain) = (0, Vec::new());
-        for block in &self.blocks {
-            if let (&[variable], []) = (&block.numbers[..], &block.factors[..]) {
-                let variable = &data.plan.formula.variables[variable];
-                plain.extend(variable.program().is_none().then(|| (first, variable.columns()[0])));
-            }
-            first += block.width;
-        }
-        plain
+        let firsts = self.blocks.iter().scan(0, |next, block| Some(std::mem::replace(next, *next + block.width)));
+        firsts
+            .zip(&self.blocks)
+            .filter_map(|(first, block)| Some((first, block.plain_column(&data.plan.formula)?)))
+            .collect()
     }
 
     fn factor(&self, variable: usize) -> &Factor {
@@ -185,14 +198,20 @@ impl Encoding {
 
     /// Whether the term without this factor is already spanned, by a term of lower order or an earlier one of the same.
     /// Then the factor's reference level would add nothing.
-    fn margin_is_spanned(&self, terms: &[Term], index: usize, factor: usize) -> bool {
-        let term = &terms[index];
+    /// A term of the model does not count on the instruments for that, nor an instrument on the endogenous terms.
+    fn margin_is_spanned(&self, formula: &Formula, index: usize, factor: usize) -> bool {
+        let (terms, term) = (&formula.terms, &formula.terms[index]);
+        let end = terms.len() - formula.instruments;
+        let company = if index < end { 0..end } else { formula.endogenous..terms.len() };
         let spans = |other: &Term| {
             term.iter().all(|variable| *variable == factor || other.contains(variable))
                 && other.iter().all(|variable| self.factors[*variable].is_some() || term.contains(variable))
         };
-        let is_before = |(position, other): &(usize, &Term)| (other.len(), *position) < (term.len(), index);
-        (term.len() == 1 && self.intercept) || terms.iter().enumerate().filter(is_before).any(|(_, other)| spans(other))
+        let is_before = |(position, other): &(usize, &Term)| {
+            company.contains(position) && (other.len(), *position) < (term.len(), index)
+        };
+        (term.len() == 1 && (self.intercept || !formula.effects.is_empty()))
+            || terms.iter().enumerate().filter(is_before).any(|(_, other)| spans(other))
     }
 
     /// For each row, the position of its level.

@@ -43,7 +43,7 @@ impl Learned {
     /// Whether it has what a prediction by this formula needs, besides the levels.
     pub fn suits(&self, formula: &Formula) -> bool {
         let is_day = self.origin.is_none_or(|origin| origin.unsigned_abs() < 1 << 30);
-        is_day && self.unknown(formula.variables.iter().chain(&formula.offsets)).is_empty()
+        is_day && self.unknown(formula.right_variables()).is_empty()
     }
 
     /// Adds what another formula has learned of the same rows.

@@ -67,14 +67,16 @@ fn declared(data: &Data, variable: &Variable) -> Result<Vec<String>> {
     data.table.order(data.plan.wanted[data.plan.position(name, true)].column)
 }
 
-/// For levels that are probably one, typed in two ways, and for a declared first level that cannot be the reference.
+/// A warning for levels that are probably one, typed in two ways.
+pub fn alike<'l>(label: &str, mut levels: impl Iterator<Item = &'l str>) -> Option<String> {
+    let (mut seen, plain) = (HashMap::new(), |level: &str| level.split_whitespace().collect::<String>().to_lowercase());
+    let (a, b) = levels.find_map(|level| Some((seen.insert(plain(level), level)?, level)))?;
+    Some(format!("{label} has both {} and {} as levels, which differ only in case or spaces", shown(a), shown(b)))
+}
+
+/// That, and one for a declared first level that cannot be the reference.
 pub fn warnings(data: &Data, variable: &Variable, levels: &[String]) -> Result<Vec<String>> {
-    let (label, mut seen) = (&variable.label, HashMap::new());
-    let plain = |level: &str| level.split_whitespace().collect::<String>().to_lowercase();
-    let alike = levels.iter().find_map(|level| Some((seen.insert(plain(level), level)?, level)));
-    let alike = alike.map(|(a, b)| {
-        format!("{label} has both {} and {} as levels, which differ only in case or spaces", shown(a), shown(b))
-    });
+    let (label, alike) = (&variable.label, alike(&variable.label, levels.iter().map(String::as_str)));
     let absent = declared(data, variable)?
         .into_iter()
         .next()

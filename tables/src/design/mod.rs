@@ -11,8 +11,9 @@ mod plan;
 mod rows;
 
 pub use chunk::{Chunk, X};
+pub use clustering::Clustering;
 pub use data::{Counts, Data};
-pub use encoding::Encoding;
+pub use encoding::{Block, Encoding};
 pub use learned::Learned;
 pub use levels::by_value;
 pub use model_batch::ModelBatch;

@@ -20,6 +20,9 @@ pub struct ModelBatch {
     pub(super) variables: Vec<Column>,
     pub weights: Option<Vec<f64>>,
     pub clusters: Vec<Vec<u64>>,
+    /// By effect, and by slope of any effect.
+    pub effects: Vec<Vec<u64>>,
+    pub slopes: Vec<Vec<f64>>,
     /// With `--by`: the group of each row, and of each dropped row that has one.
     pub groups: Vec<u64>,
     pub dropped_groups: Vec<u64>,
@@ -56,10 +59,10 @@ impl ModelBatch {
         let (mut groups, mut dropped_groups) = (Vec::new(), Vec::new());
         if let Some(by) = &plan.by {
             let all = Columns::of(&batch, plan);
-            groups = by.numbers(&all, used.iter().copied());
+            groups = by.numbers(&all, used.iter().copied())?;
             if used.len() < batch.rows() {
-                dropped_groups =
-                    by.numbers(&all, (0..batch.rows()).filter(|&row| picked[row] && used.binary_search(&row).is_err()));
+                dropped_groups = by
+                    .numbers(&all, (0..batch.rows()).filter(|&row| picked[row] && used.binary_search(&row).is_err()))?;
             }
         }
         let mut columns = std::mem::take(&mut batch.columns);
@@ -81,7 +84,10 @@ impl ModelBatch {
         let response = |variable| Ok(offset.iter().fold(evaluate(variable)?, |y, offset| combine(y, offset, -1.0)));
         let y = plan.formula.responses.iter().map(response).collect::<Result<_>>()?;
         let weights = plan.request.weights.as_ref().map(|name| inputs.numbers(name).to_vec());
-        let clusters = plan.clusters.iter().map(|by| by.numbers(&inputs, 0..used.len())).collect();
+        let [clusters, effects] = [&plan.clusters, &plan.effects]
+            .map(|all| all.iter().map(|by| by.numbers(&inputs, 0..used.len())).collect::<Result<Vec<_>>>());
+        let (clusters, effects, slopes) =
+            (clusters?, effects?, plan.formula.slopes().map(evaluate).collect::<Result<_>>()?);
 
         // A plain column is moved and not copied, so it waits until everything that reads it has.
         let derived = |variable: &Variable| {
@@ -122,6 +128,8 @@ impl ModelBatch {
             variables,
             weights,
             clusters,
+            effects,
+            slopes,
             groups,
             dropped_groups,
             missing,
@@ -139,8 +147,17 @@ impl ModelBatch {
     pub fn of_groups(mut self, is_wanted: impl Fn(u64) -> bool) -> Self {
         let rows: Vec<usize> = (0..self.used.len()).filter(|&index| is_wanted(self.groups[index])).collect();
         pick(&mut self.used, &rows);
-        self.y.iter_mut().chain(&mut self.weights).chain(&mut self.offset).for_each(|values| pick(values, &rows));
-        self.clusters.iter_mut().chain([&mut self.groups]).for_each(|labels| pick(labels, &rows));
+        self.y
+            .iter_mut()
+            .chain(&mut self.slopes)
+            .chain(&mut self.weights)
+            .chain(&mut self.offset)
+            .for_each(|values| pick(values, &rows));
+        self.clusters
+            .iter_mut()
+            .chain(&mut self.effects)
+            .chain([&mut self.groups])
+            .for_each(|labels| pick(labels, &rows));
         self.variables.iter_mut().for_each(|column| keep(column, &rows));
         self
     }

@@ -1,6 +1,7 @@
 //! Which columns of a table a formula needs, and as what.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::Learned;
 use super::clustering::Clustering;
@@ -69,7 +70,8 @@ pub struct Plan {
     positions: HashMap<(String, bool), usize>,
     /// For each of those: whether a row must have it to be used.
     pub required: Vec<bool>,
-    pub(super) clusters: Vec<Clustering>,
+    pub clusters: Vec<Arc<Clustering>>,
+    pub effects: Vec<Arc<Clustering>>,
     pub by: Option<Clustering>,
     /// Numbers that stand for a missing value, where the reader knows nothing of them.
     pub(super) sentinels: Vec<f64>,
@@ -163,13 +165,14 @@ impl Plan {
         // A name that is only subtracted is not read, but a misspelt one would leave its column in.
         mentions.iter().filter(|_| purpose == Purpose::Fit).try_for_each(|(name, _)| finder.find(name).map(drop))?;
         if purpose == Purpose::Predict {
-            formula.responses.clear();
+            formula = Formula { responses: Vec::new(), ..formula.without_instruments() };
         }
 
         let mut kinds = Kinds::new();
         let used = formula
             .all_variables()
             .flat_map(Variable::columns)
+            .chain(formula.effect_columns())
             .chain(filter.iter().flat_map(|filter| filter.mentions.iter().map(|mention| &mention.0)));
         for name in used.chain(&request.weights).chain(&request.clusters).chain(&request.by) {
             let column = finder.find(name)?;
@@ -187,7 +190,7 @@ impl Plan {
         }
 
         let mut plan = bound(kinds)?;
-        let is_plain = plan.formula.is_plain() && plan.filter.is_none();
+        let is_plain = plan.formula.is_plain() && plan.formula.may_be_sparse() && plan.filter.is_none();
         for (role, reads) in plan.reads().into_iter().enumerate() {
             for (name, as_labels, is_required) in reads {
                 let position = *plan.positions.entry((name.clone(), as_labels)).or_insert(plan.wanted.len());
@@ -223,7 +226,10 @@ impl Plan {
         learned: &Learned,
     ) -> Result<Self> {
         let origin = learned.origin.unwrap_or(0);
-        for variable in formula.responses.iter_mut().chain(&mut formula.variables).chain(&mut formula.offsets) {
+        let slopes = formula.effects.iter_mut().flat_map(|effect| &mut effect.slopes);
+        for variable in
+            formula.responses.iter_mut().chain(&mut formula.variables).chain(&mut formula.offsets).chain(slopes)
+        {
             let at = variable.at;
             if let Some(program) = variable.program_mut() {
                 *program =
@@ -234,7 +240,8 @@ impl Plan {
             *program = program.bind(&kinds, origin).map_err(|problem| Error::formula(text, 0, problem))?;
         }
         let (wanted, names, positions, required, sentinels) = Default::default();
-        let clusters = request.clusters.chunks(1).map(Clustering::new).collect();
+        let clusters = request.clusters.chunks(1).map(|name| Clustering::new(name).into()).collect();
+        let effects = formula.effects.iter().map(|effect| Clustering::new(&effect.columns).into()).collect();
         let by = (!request.by.is_empty()).then(|| Clustering::new(&request.by));
         let (request, learned) = (request.clone(), learned.clone());
         Ok(Self {
@@ -249,6 +256,7 @@ impl Plan {
             positions,
             required,
             clusters,
+            effects,
             by,
             sentinels,
         })
@@ -257,18 +265,28 @@ impl Plan {
     /// By role: what is never sparse, the terms, and the labels that only tell rows apart.
     fn reads(&self) -> [Vec<Read>; 3] {
         let Self { formula, request, .. } = self;
-        let numbers =
-            formula.responses.iter().chain(&formula.offsets).flat_map(|variable| of_variable(variable, false));
+        let numbers = formula
+            .responses
+            .iter()
+            .chain(&formula.offsets)
+            .chain(formula.slopes())
+            .flat_map(|variable| of_variable(variable, false));
         let weights = request.weights.iter().map(|name| (name.clone(), false, self.purpose == Purpose::Fit));
         let filter = self.filter.iter().flat_map(|filter| of_program(&filter.program, false));
         [
             numbers.chain(weights).chain(filter).collect(),
             formula.variables.iter().flat_map(|variable| of_variable(variable, self.is_factor(variable))).collect(),
-            request.clusters.iter().chain(&request.by).map(|name| (name.clone(), true, true)).collect(),
+            request
+                .clusters
+                .iter()
+                .chain(&request.by)
+                .chain(formula.effect_columns())
+                .map(|name| (name.clone(), true, true))
+                .collect(),
         ]
     }
 
-    pub(super) fn position(&self, name: &str, as_labels: bool) -> usize {
+    pub fn position(&self, name: &str, as_labels: bool) -> usize {
         self.positions[&(name.to_owned(), as_labels)]
     }
 

@@ -1,6 +1,7 @@
 //! The formula language. docs/formulas.md has its grammar.
 
 mod binding;
+mod effects;
 mod expression;
 mod functions;
 mod program;
@@ -54,6 +55,11 @@ impl Variable {
         if let Form::Factor { of, .. } = &self.form { of } else { &self.form }
     }
 
+    /// If it is a column as it stands.
+    pub fn plain_column(&self) -> Option<&String> {
+        if let Form::Column(name) = &self.form { Some(name) } else { None }
+    }
+
     pub fn references(&self) -> &[String] {
         if let Form::Factor { references, .. } = &self.form { references } else { &[] }
     }
@@ -86,6 +92,15 @@ impl Variable {
 /// The variables that are multiplied together, as positions in [`Formula::variables`].
 pub type Term = Vec<usize>;
 
+/// An absorbed effect.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    /// It has a level for each combination of theirs.
+    pub columns: Vec<String>,
+    /// Numbers that have a slope for each level.
+    pub slopes: Vec<Variable>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Formula {
     pub text: String,
@@ -93,7 +108,11 @@ pub struct Formula {
     pub intercept: bool,
     /// Those that some term uses.
     pub variables: Vec<Variable>,
+    /// The first so many are endogenous, and the last so many are instruments.
     pub terms: Vec<Term>,
+    pub endogenous: usize,
+    pub instruments: usize,
+    pub effects: Vec<Effect>,
     /// Terms whose coefficient is 1.
     pub offsets: Vec<Variable>,
     /// Every column's name that is written out, and where.
@@ -108,16 +127,47 @@ impl Formula {
         terms::parse(&tidy(text.into()), columns)
     }
 
-    /// Those on the left, those in terms, and the offsets.
+    /// What is left for a prediction.
+    pub fn without_instruments(mut self) -> Self {
+        self.terms.truncate(self.terms.len() - self.instruments);
+        self.variables.truncate(self.terms.iter().flatten().max().map_or(0, |last| last + 1));
+        Self { endogenous: 0, instruments: 0, ..self }
+    }
+
+    pub fn slopes(&self) -> impl Iterator<Item = &Variable> {
+        self.effects.iter().flat_map(|effect| &effect.slopes)
+    }
+
+    /// Those in terms, the offsets and the effects' slopes.
+    pub fn right_variables(&self) -> impl Iterator<Item = &Variable> {
+        self.variables.iter().chain(&self.offsets).chain(self.slopes())
+    }
+
+    /// Those and the responses.
     pub fn all_variables(&self) -> impl Iterator<Item = &Variable> {
-        self.responses.iter().chain(&self.variables).chain(&self.offsets)
+        self.responses.iter().chain(self.right_variables())
+    }
+
+    /// The columns whose levels are absorbed.
+    pub fn effect_columns(&self) -> impl Iterator<Item = &String> {
+        self.effects.iter().flat_map(|effect| &effect.columns)
+    }
+
+    /// The columns that the right side reads.
+    pub fn right_columns(&self) -> impl Iterator<Item = &String> {
+        self.right_variables().flat_map(Variable::columns).chain(self.effect_columns())
+    }
+
+    /// Whether X may be kept sparse.
+    pub fn may_be_sparse(&self) -> bool {
+        self.effects.is_empty() && self.instruments == 0
     }
 
     /// Whether each response and each term is a column as it stands.
     pub fn is_plain(&self) -> bool {
         self.offsets.is_empty()
             && self.terms.iter().all(|term| term.len() == 1)
-            && self.variables.iter().chain(&self.responses).all(|variable| matches!(variable.form, Form::Column(_)))
+            && self.all_variables().all(|variable| matches!(variable.form, Form::Column(_)))
     }
 }
 

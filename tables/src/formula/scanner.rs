@@ -71,6 +71,23 @@ impl<'t> Scanner<'t> {
         found
     }
 
+    /// Whether a ~ comes before the next | that is outside brackets and quotes.
+    pub fn part_has_tilde(&self) -> bool {
+        let (mut depth, mut quote) = (0, None);
+        for &c in &self.chars[self.at..] {
+            match (quote, c) {
+                (Some(open), _) => quote = quote.filter(|_| c != open),
+                (_, '"' | '\'' | '`') => quote = Some(c),
+                (_, '(' | '[') => depth += 1,
+                (_, ')' | ']') => depth -= 1,
+                (_, '~') => return true,
+                (_, '|') if depth == 0 => return false,
+                _ => {}
+            }
+        }
+        false
+    }
+
     pub fn expect(&mut self, symbol: &str) -> Result<()> {
         if self.take(symbol) { Ok(()) } else { Err(self.error(format!("expected {symbol}"))) }
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::scanner::Scanner;
 use super::variables::{self, Operand};
-use super::{Form, Formula, Term, Variable};
+use super::{Form, Formula, Term, Variable, effects};
 use crate::MAX_COLUMNS;
 use crate::error::Result;
 
@@ -196,7 +196,42 @@ impl Parser<'_> {
     }
 }
 
+/// The terms of a formula's instrumented part.
+#[derive(Default)]
+struct Instrumented {
+    endogenous: Vec<Term>,
+    instruments: Vec<Term>,
+}
+
+impl Parser<'_> {
+    fn instrumented(&mut self, exogenous: &[Term]) -> Result<Instrumented> {
+        let (at, endogenous) = (self.scanner.position(), self.sum(false)?);
+        self.scanner.expect("~")?;
+        let instruments = self.sum(false)?;
+        let others: HashSet<Term> = exogenous.iter().chain(&instruments).map(identity).collect();
+        if let Some(term) = endogenous.iter().find(|term| others.contains(&identity(term))) {
+            let label = term.iter().map(|&variable| &*self.variables[variable].label).collect::<Vec<_>>().join(":");
+            return Err(self
+                .scanner
+                .error_at(at, format!("{label} is endogenous, so it cannot also be exogenous or an instrument")));
+        }
+        if endogenous.is_empty() || instruments.is_empty() {
+            return Err(self
+                .scanner
+                .error_at(at, "instruments are written as endogenous ~ instruments, with terms on each side"));
+        }
+        Ok(Instrumented { endogenous, instruments })
+    }
+}
+
 pub fn parse(text: &str, columns: &[String]) -> Result<Formula> {
+    // What follows a bar is no part of the dot, and is known only once it has been read.
+    let after_bar = if text.contains('|') { parse_without(text, &[], &[])?.1 } else { Vec::new() };
+    Ok(parse_without(text, columns, &after_bar)?.0)
+}
+
+/// With the columns that are named after a bar.
+fn parse_without(text: &str, columns: &[String], taken: &[String]) -> Result<(Formula, Vec<String>)> {
     let mut scanner = Scanner::new(text);
     if matches!(scanner.peek(), None | Some('~')) {
         return Err(scanner.error("a formula starts with the response, as in y ~ a + b"));
@@ -205,16 +240,29 @@ pub fn parse(text: &str, columns: &[String]) -> Result<Formula> {
     if !scanner.take("~") {
         return Err(scanner.error("expected ~ after the response; a name with spaces or symbols goes in `backticks`"));
     }
-    let on_left: HashSet<&String> = responses.iter().flat_map(Variable::columns).collect();
+    let on_left: HashSet<&String> = responses.iter().flat_map(Variable::columns).chain(taken).collect();
     let others = columns.iter().filter(|name| !on_left.contains(name)).collect();
     let (variables, known, offsets) = Default::default();
     let mut parser = Parser { scanner, variables, known, others, offsets, has_dot: false, intercept: true };
-    let mut terms = parser.sum(true)?;
+    let exogenous = parser.sum(true)?;
+    let (before_bar, mut effects, mut instrumented) =
+        (parser.scanner.mentions.len(), Vec::new(), Instrumented::default());
+    parser.others.clear();
+    while parser.scanner.take("|") {
+        match parser.scanner.part_has_tilde() {
+            false => effects::parse(&mut parser.scanner, &mut effects)?,
+            true if instrumented.endogenous.is_empty() => instrumented = parser.instrumented(&exogenous)?,
+            true => return Err(parser.scanner.error("all the instruments go in one part, as in | a + b ~ z1 + z2")),
+        }
+    }
     let Parser { scanner, variables: all, offsets, has_dot, intercept, .. } = parser;
     if scanner.peek().is_some() {
         return Err(scanner
             .error("expected +, -, *, / or :; arithmetic and logic go in I(), and a name with spaces or symbols in `backticks`"));
     }
+    let (endogenous, instruments) = (instrumented.endogenous.len(), instrumented.instruments.len());
+    let mut terms = [instrumented.endogenous, exogenous, instrumented.instruments].concat();
+    let after_bar = scanner.mentions[before_bar..].iter().map(|mention| mention.0.clone()).collect();
 
     let (mut variables, mut renumbered) = (Vec::new(), HashMap::new());
     for position in terms.iter_mut().flatten() {
@@ -227,14 +275,18 @@ pub fn parse(text: &str, columns: &[String]) -> Result<Formula> {
             variables.len() - 1
         });
     }
-    Ok(Formula {
+    let formula = Formula {
         text: text.to_owned(),
         responses,
-        intercept,
+        intercept: intercept && effects.is_empty(),
         variables,
         terms,
+        endogenous,
+        instruments,
+        effects,
         offsets,
         mentions: scanner.mentions,
         dot: has_dot.then(|| columns.to_vec()),
-    })
+    };
+    Ok((formula, after_bar))
 }

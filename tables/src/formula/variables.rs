@@ -19,7 +19,7 @@ pub enum Operand {
 }
 
 /// A lone column stays one, and so is a factor if it holds text.
-fn form_of(program: Program) -> Form {
+pub fn form_of(program: Program) -> Form {
     if let [Step::Column(name)] = &program.0[..] { Form::Column(name.clone()) } else { Form::Computed(program) }
 }
 

@@ -24,6 +24,8 @@ pub struct Labels {
 impl Labels {
     pub const MISSING: u32 = u32::MAX;
     pub const WHOLE: u32 = 1 << 31;
+    /// Such a number is less than this.
+    pub const MOST_WHOLE: u32 = 1_000_000_000;
 
     /// The number that a text is, if it is small and written in the one usual way.
     pub fn whole(text: &[u8]) -> Option<u32> {
@@ -44,7 +46,7 @@ impl Labels {
 
     /// Adds a row and returns true, if these are keys and it is such a number.
     pub fn push_whole(&mut self, whole: impl FnOnce() -> Option<u32>) -> bool {
-        let code = if self.are_keys { whole().filter(|&whole| whole < 1_000_000_000) } else { None };
+        let code = if self.are_keys { whole().filter(|&whole| whole < Self::MOST_WHOLE) } else { None };
         self.codes.extend(code.map(|whole| Self::WHOLE + whole));
         code.is_some()
     }

@@ -80,6 +80,8 @@ impl Wanted {
 pub type Task = Box<dyn FnOnce() -> Result<Batch> + Send>;
 pub type Tasks = Box<dyn Iterator<Item = Result<Task>> + Send>;
 
+pub type Floats = std::sync::Arc<dyn AsRef<[f64]> + Send + Sync>;
+
 pub trait Table: Send + Sync {
     /// For messages.
     fn name(&self) -> &str;
@@ -109,9 +111,29 @@ pub trait Table: Send + Sync {
         Ok(())
     }
 
-    /// Whether the column's numbers are stored as f32.
+    /// The column's own memory in consecutive pieces, if it is f64 in memory with no nulls.
+    fn floats(&self, _column: usize) -> Option<Vec<Floats>> {
+        None
+    }
+
+    /// Whether it is integers in memory with no nulls.
+    fn is_integers(&self, _column: usize) -> bool {
+        false
+    }
+
+    /// Writes such a column's values. False if they are not all what [`Labels::whole`] gives.
+    fn write_keys(&self, _column: usize, _keys: &mut [u64]) -> bool {
+        false
+    }
+
+    /// Whether the column's numbers are stored as f32, and are to be fitted as that.
     fn is_f32(&self, _column: usize) -> bool {
         false
+    }
+
+    /// Whether they have been rounded to f32, however they are fitted.
+    fn is_single(&self, column: usize) -> bool {
+        self.is_f32(column)
     }
 
     fn is_sparse(&self, _column: usize) -> bool {

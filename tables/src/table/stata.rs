@@ -60,7 +60,7 @@ fn number(value: &Value) -> Option<f64> {
 
 impl File {
     fn open(stored: &Stored) -> Result<Self, DtaError> {
-        let records = start(stored)?.into_record_reader()?;
+        let records = start(stored)?.seek_records()?;
         let (variables, rows) = (records.schema().variables().to_vec(), records.header().observation_count());
         let (mut strings, mut sets, encoding) = (BTreeMap::new(), ValueLabelTable::new(), records.encoding());
         if variables.iter().any(|variable| variable.variable_type() == VariableType::LongString) {
@@ -130,7 +130,7 @@ impl File {
 
     fn batches(self: Arc<Self>, wanted: &[Wanted]) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
         self.stored.check_unchanged()?;
-        let records = start(&self.stored).and_then(CharacteristicReader::into_record_reader);
+        let records = start(&self.stored).and_then(CharacteristicReader::seek_records);
         let mut records = records.map_err(|error| damaged(&self.stored, error))?;
         let reads: Vec<_> = wanted.iter().map(|&wanted| (wanted, self.tick(wanted.column))).collect();
         let size = (BATCH_VALUES / reads.len().max(1)).max(256);
@@ -193,6 +193,10 @@ impl Table for Stata {
 
     fn columns(&self) -> &[String] {
         &self.names
+    }
+
+    fn is_single(&self, column: usize) -> bool {
+        self.file.variables[column].variable_type() == VariableType::Float
     }
 
     fn kind(&self, column: usize) -> Result<Kind> {

@@ -154,7 +154,17 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_a_formula_or_an_error_that_points_into_it(text in "(y ?~)?([a1e.é ()`'+*:^,=~\n/<&|!\"-]|C\\(|I\\(|i\\(|poly\\(|offset\\(|%in%|ref=){0,14}") {
+    fn each_part_keeps_its_terms((text, _, want) in terms(), effects in "[fgh](\\^[fgh])?(\\[t(, log\\(u\\))?\\])?( \\+ [fgh]){0,3}", last in any::<bool>()) {
+        let parts = if last { format!("{effects} | e ~ z1*z2") } else { format!("e ~ z1*z2 | {effects}") };
+        let formula = Formula::parse(&format!("y ~ {text} | {parts}"), &["a", "y", "b_2", "c d", "é", "e", "z2"].map(str::to_owned)).unwrap();
+        prop_assert_eq!((formula.endogenous, formula.instruments, formula.terms.len(), formula.intercept), (1, 3, 4 + want.len(), false));
+        prop_assert_eq!(formula.effect_columns().map(String::as_str).collect::<BTreeSet<_>>(), ["f", "g", "h"].into_iter().filter(|name| effects.replace("log", "").contains(name)).collect());
+        prop_assert_eq!(formula.slopes().count(), effects.matches(['t', 'u']).count());
+        prop_assert!(formula.without_instruments().variables.iter().all(|variable| !variable.label.starts_with('z')));
+    }
+
+    #[test]
+    fn any_text_is_a_formula_or_an_error_that_points_into_it(text in "(y ?~)?([a1e.é ()`'+*:^,=~\n/<&|!\"-]|\\[|\\]|C\\(|I\\(|i\\(|poly\\(|offset\\(|%in%|ref=){0,14}") {
         match Formula::parse(&text, &[]) {
             Ok(formula) => prop_assert!(formula.terms.iter().flatten().all(|&variable| variable < formula.variables.len())),
             Err(Error::Formula { excerpt, indent, .. }) => prop_assert!(indent <= excerpt.chars().count()),

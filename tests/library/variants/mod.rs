@@ -1,6 +1,7 @@
 //! Runs every embedded variant on its own against plain loops in two f64, at the
 //! edges of its bucket, on awkward row counts and in every layout.
 
+mod effects;
 mod groups;
 mod matrix_units;
 mod numbers;
@@ -158,6 +159,9 @@ fn run_share(share: usize) {
                 Kernel::ScoresFactors => scores::factors(variant).await,
                 Kernel::ScoresSegments | Kernel::ScoresWindows => scores::sums(variant).await,
                 Kernel::Columns => scores::columns(variant).await,
+                Kernel::EffectsSums | Kernel::EffectsSubtract | Kernel::EffectsDots | Kernel::EffectsStep => {
+                    effects::passes(variant).await
+                }
                 Kernel::Margins => sums::margins(variant).await,
                 Kernel::SparseGram => sparse::gram(variant).await,
                 Kernel::SparseResiduals | Kernel::SparseLeverage => sparse::by_row(variant).await,

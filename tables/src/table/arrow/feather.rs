@@ -99,6 +99,10 @@ impl Table for Feather {
         super::has_times(self.field(column))
     }
 
+    fn is_single(&self, column: usize) -> bool {
+        super::is_single(self.field(column))
+    }
+
     fn rounds(&self, column: usize) -> bool {
         super::rounds(self.field(column))
     }

@@ -3,13 +3,16 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
+use arrow_array::types::Float64Type;
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader, downcast_integer_array};
 use arrow_schema::{ArrowError, Field, Fields};
+use rayon::prelude::*;
 
 use super::{convert, declared_levels};
 use crate::error::{Error, Result};
-use crate::table::{BATCH_VALUES, Batch, Kind, Places, Table, Task, Tasks, Wanted};
+use crate::table::{BATCH_VALUES, Batch, Floats, Kind, Labels, Places, Table, Task, Tasks, Wanted};
 
 const NAME: &str = "the data frame";
 
@@ -85,8 +88,40 @@ impl Table for Frame {
         })))
     }
 
+    fn floats(&self, column: usize) -> Option<Vec<Floats>> {
+        let piece = |batch: &RecordBatch| {
+            let array =
+                batch.column(column).as_primitive_opt::<Float64Type>().filter(|array| array.null_count() == 0)?;
+            Some(Arc::new(array.values().clone()) as Floats)
+        };
+        self.batches.iter().map(piece).collect()
+    }
+
+    fn is_integers(&self, column: usize) -> bool {
+        self.field(column).data_type().is_integer()
+            && self.batches.iter().all(|batch| batch.column(column).null_count() == 0)
+    }
+
+    fn write_keys(&self, column: usize, mut keys: &mut [u64]) -> bool {
+        fn write<T: Copy + Sync + Into<i128>>(values: &[T], keys: &mut [u64]) -> bool {
+            keys.par_chunks_mut(1 << 14).zip(values.par_chunks(1 << 14)).all(|(keys, values)| {
+                keys.iter_mut().zip(values).for_each(|(key, &value)| *key = value.into() as u64);
+                keys.iter().max().is_none_or(|&most| most < Labels::MOST_WHOLE.into())
+            })
+        }
+        let pieces = self.batches.iter().map(|batch| (&**batch.column(column), keys.split_off_mut(..batch.num_rows())));
+        self.is_integers(column)
+            && pieces.collect::<Vec<_>>().into_par_iter().all(|(array, keys)| {
+                keys.is_some_and(|keys| downcast_integer_array!(array => write(array.values(), keys), _ => false))
+            })
+    }
+
     fn has_times(&self, column: usize) -> bool {
         super::has_times(self.field(column))
+    }
+
+    fn is_single(&self, column: usize) -> bool {
+        super::is_single(self.field(column))
     }
 
     fn rounds(&self, column: usize) -> bool {

@@ -67,6 +67,10 @@ pub fn has_times(field: &Field) -> bool {
     matches!(plain(field.data_type()), DataType::Timestamp(..) | DataType::Date64)
 }
 
+pub fn is_single(field: &Field) -> bool {
+    *plain(field.data_type()) == DataType::Float32
+}
+
 pub fn rounds(field: &Field) -> bool {
     !plain(field.data_type()).is_floating()
 }

@@ -88,6 +88,10 @@ impl Table for Parts {
         self.first.field(&self.names[column]).is_some_and(arrow::has_times)
     }
 
+    fn is_single(&self, column: usize) -> bool {
+        self.first.field(&self.names[column]).is_some_and(arrow::is_single)
+    }
+
     fn rounds(&self, column: usize) -> bool {
         self.first.field(&self.names[column]).is_none_or(arrow::rounds)
     }

@@ -1,0 +1,70 @@
+"""Ten numbers and a factor of 50 levels. A cluster has about 100 rows, which are scattered."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import olsgpu
+import pandas as pd
+from measure import digits, seconds
+
+NUMBERS = [f"x{j}" for j in range(1, 11)]
+FORMULA = f"y ~ {' + '.join(NUMBERS)} + state"
+
+
+def frame(rows: int) -> Any:
+    random = np.random.default_rng(1)
+    x, codes = random.standard_normal((10, rows)), random.integers(50, size=rows, dtype=np.int8)
+    state = pd.Categorical.from_codes(codes, [f"s{level:02}" for level in range(50)])
+    y = np.linspace(-1, 1, 10) @ x + np.sin(codes, dtype=float) + random.standard_normal(rows)
+    return pd.DataFrame({"y": y, **dict(zip(NUMBERS, x, strict=True)), "state": state})
+
+
+def with_peak(run: Callable[[], Any], repeats: int) -> tuple[float, Any, float]:
+    """Also the most bytes that the process held beyond what it did before."""
+
+    def held(field: str) -> float:
+        return 1024 * float(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+    Path("/proc/self/clear_refs").write_text("5")
+    before = held("VmRSS")
+    return *seconds(run, repeats), held("VmHWM") - before
+
+
+def beside_statsmodels(rows: int, device: Any) -> Iterator[list[str]]:
+    import statsmodels.formula.api as smf
+
+    def theirs() -> Any:
+        fit = smf.ols(FORMULA, data).fit()
+        return pd.DataFrame([fit.params, fit.bse])
+
+    data = frame(rows)
+    size = data.memory_usage().sum()
+    yield ["", "seconds", "of ours", "extra memory, of the frame's", "digits in agreement"]
+    ours, fit, peak = with_peak(partial(olsgpu.fit, FORMULA, data, device=device), 3)
+    yield ["olsgpu", f"{ours:.2f}", "", f"{peak / size:.2f}", ""]
+    taken, want, peak = with_peak(theirs, 1)
+    agreed = digits([fit.params, fit.bse], want[fit.names], 9)
+    yield ["statsmodels", f"{taken:.1f}", f"{taken / ours:.0f}×", f"{peak / size:.1f}", agreed]
+
+
+def further_fits(rows: int, device: Any) -> Iterator[list[str]]:
+    table = frame(rows).assign(firm=np.random.default_rng(2).integers(rows // 100, size=rows))
+    data = olsgpu.Data(table, device=device)
+    yield ["terms", "the same again, ms", "with one number fewer, ms", "digits in agreement"]
+    for name, end in [
+        ("the numbers", ""),
+        ("and the factor's dummies", " + state"),
+        ("and the factor absorbed", " | state"),
+    ]:
+        formulas = [f"y ~ {' + '.join(NUMBERS[:at] + NUMBERS[at + 1 :])}{end}" for at in (10, *range(5))]
+        fits = [partial(olsgpu.fit, formula, data, cluster="firm", progress=False) for formula in formulas]
+        seconds(fits[0], 4)
+        again, fit = seconds(fits[0], 7)
+        other = np.median([seconds(fewer, 1)[0] for fewer in fits[1:]])
+        want = olsgpu.fit(formulas[0], table, cluster="firm", device="cpu", progress=False)
+        agreed = digits([fit.params[NUMBERS], fit.bse[NUMBERS]], [want.params[NUMBERS], want.bse[NUMBERS]], 9)
+        yield [name, f"{1e3 * again:.1f}", f"{1e3 * other:.1f}", agreed]
