@@ -63,6 +63,7 @@ const SELF_TEST: Template = template("self_test", "self_test", size_only, &[]);
 const FACTORS: Template = template("scores/factors", "scores_factors", scores::each, &[]);
 const SEGMENTS: Template = template("scores/segments", "scores_segments", scores::sums, &[]);
 const WINDOWS: Template = template("scores/windows", "scores_windows", scores::sums, &[]);
+const GATHER: Template = template("scores/gather", "scores_gather", size_only, &[]);
 const COLUMNS: Template = template("columns", "columns", scores::each, &[]);
 
 const LEVEL_SUMS: Template = template("effects/sums", "effects_sums", size_only, &[]);
@@ -166,6 +167,7 @@ const ENTRIES: &[Entry] = &[
     (SEGMENTS,  PAIRED,  &[ANY],                     &[64]),
     (WINDOWS,   &[(F32, F64), (F64, F64)], &[ANY],   &[128]),
     (WINDOWS,   PAIRED,  &[ANY],                     &[64]),
+    (GATHER,    DOUBLE,  &[ANY],                     &[256]),
     (COLUMNS,   &[(F32, F32), (F32, F64), (F64, F64)], &[ANY], &[256]),
 
     (LEVEL_SUMS, ANY_DOUBLE, &[ANY],                 &[128]),

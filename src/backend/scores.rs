@@ -125,7 +125,30 @@ impl Backend<'_> {
         }
     }
 
-    /// The gram of those sums, of which there must be some.
+    /// Where to add up so many clusters' sums over several pieces, if these rows are on the device and it has room.
+    pub async fn cluster_totals(&mut self, design: &Design<'_>, wide: Number, count: usize) -> Result<Option<Region>> {
+        match self.gpu().filter(|_| design.shape().resident && wide.uses_f64()) {
+            Some(stages) => stages.cluster_totals(count, design.columns()).await,
+            None => Ok(None),
+        }
+    }
+
+    /// One piece's sums for those totals.
+    pub async fn held_score_sums(&mut self, scored: &Scored<'_>, wide: Number, runs: &Runs<'_>) -> Result<Region> {
+        self.stages().held_score_sums((&scored.design, scored.scaling), (scored.on_device(), wide), runs).await
+    }
+
+    pub async fn gram_of_totals(
+        &mut self,
+        totals: &Region,
+        (count, columns): (usize, usize),
+        wide: Number,
+    ) -> Result<ScoreGram> {
+        let (sums, rounding) = self.stages().gram_of_totals(totals, columns, wide).await?;
+        Ok(ScoreGram { sums, rounding, product: wide, count, of_sums: true })
+    }
+
+    /// The gram of the sum of the scores in each run, of which there must be some.
     pub async fn gram_of_runs(&mut self, scored: &Scored<'_>, wide: Number, runs: &Runs<'_>) -> Result<ScoreGram> {
         let Scored { design, scaling, .. } = scored;
         let (sums, rounding) = match self.route(design, scaling)? {

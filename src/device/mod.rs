@@ -58,6 +58,9 @@ pub struct Gpu {
     pub memory: Arc<memory::Memory>,
     pool: Arc<pool::Pool>,
     staging: Mutex<Vec<upload::Slot>>,
+    /// Keeps one block of mappable memory partly free. Staging buffers fill theirs exactly and an empty one is freed, so each
+    /// submission's few constants would otherwise make and free a block of 64 MiB, which takes longer than a small fit.
+    anchor: OnceLock<wgpu::Buffer>,
     /// The number types that have been self-tested, and whether they passed.
     pub verdicts: Mutex<HashMap<Number, bool>>,
     /// The same for the cooperative variants, by name.
@@ -112,6 +115,7 @@ impl Gpu {
             memory: Default::default(),
             pool: Default::default(),
             staging: Default::default(),
+            anchor: Default::default(),
             verdicts: Default::default(),
             variant_verdicts: Default::default(),
             submitting: Default::default(),

@@ -65,6 +65,10 @@ impl<'g> Ring<'g> {
                 return Ok(idle.remove(index));
             }
         }
+        if self.gpu.anchor.get().is_none() {
+            let (anchor, _) = self.gpu.allocate(Usage::MAP_WRITE | Usage::COPY_SRC, 16, 0).await?;
+            self.gpu.anchor.get_or_init(|| anchor);
+        }
         let (buffer, charge) = self.gpu.allocate(Usage::MAP_WRITE | Usage::COPY_SRC, size, size).await?;
         let mapping = Some(self.gpu.checked(|| map(&buffer, wgpu::MapMode::Write)).await?);
         Ok(Slot { buffer, charge, mapping })

@@ -82,9 +82,11 @@ impl<'de> Deserialize<'de> for Labelled {
 /// A model with effects, as it is applied to rows. Each row costs a few lookups, so it stays on the host.
 pub struct Line {
     coefficients: Vec<f64>,
-    /// For each effect: its levels' places, and by place its estimates and then each of its slopes.
-    effects: Vec<(HashMap<u64, usize>, Vec<Vec<f64>>)>,
+    effects: Vec<Estimates>,
 }
+
+/// An effect's levels' places, and by place its estimates and then each of its slopes.
+type Estimates = (HashMap<u64, usize>, Vec<Vec<f64>>);
 
 impl Line {
     /// None if there are no effects.

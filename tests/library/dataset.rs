@@ -40,6 +40,7 @@ fn a_dataset_larger_than_any_buffer() {
             engine.fit_rows(study.selected(&engine, index % 2 == 0), &Options::default().covariance(kind)).unwrap();
         let want = CPU.fit_rows(study.whole(None), &Options::default().covariance(kind)).unwrap();
         assert_eq!((fit.n_obs(), fit.n_clusters()), (want.n_obs(), want.n_clusters()));
+        assert_eq!(fit.kernels().iter().any(|run| run.name.starts_with("scores_gather")), dimensions > 0, "{kind:?}");
         for (got, want) in fit.terms().iter().zip(want.terms()) {
             assert!((got.t_value.unwrap() / want.t_value.unwrap() - 1.0).abs() < 1e-12, "{kind:?}");
         }

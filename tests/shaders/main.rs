@@ -71,6 +71,7 @@ fn rendered_text_of_each_structure() {
         "scores_segments_f32_to_f64_any_w128",
         "scores_segments_f32x2_any_w64",
         "scores_windows_f64_any_w128",
+        "scores_gather_f64_any_w256",
         "columns_f32_to_f64_any_w256",
         "effects_sums_f64_any_w128",
         "effects_subtract_f32x2_any_w256",

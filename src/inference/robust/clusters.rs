@@ -5,6 +5,7 @@ use foldhash::HashMap;
 
 use super::Pass;
 use crate::data::{ClusterKey, groupings};
+use crate::device::Region;
 use crate::moments::{OpenSums, Scores};
 use crate::{Error, Result};
 
@@ -33,11 +34,30 @@ pub struct ClusterSums {
     open: OpenSums,
     /// The rows that each cluster has yet to come, if that is known.
     rows_left: Option<HashMap<ClusterKey, u64>>,
+    /// If a device adds them up instead, and holds them all to the end.
+    pub on_device: Option<Region>,
 }
 
 impl ClusterSums {
     pub fn of_sizes(sizes: HashMap<ClusterKey, u64>) -> Self {
         Self { rows_left: Some(sizes), ..Self::default() }
+    }
+
+    /// Counts off some of a cluster's rows. Returns whether it is now known to be complete.
+    fn is_last(&mut self, key: ClusterKey, rows: u64) -> Result<bool> {
+        let Some(rows_left) = &mut self.rows_left else { return Ok(false) };
+        let left = rows_left.get_mut(&key).filter(|left| **left >= rows).ok_or(Error::SourceChanged)?;
+        *left -= rows;
+        Ok(*left == 0 && rows_left.remove(&key).is_some())
+    }
+
+    /// Where each cluster is on the device, given its number of rows in a piece.
+    pub fn places(&mut self, clusters: impl Iterator<Item = (ClusterKey, u64)>) -> Result<Vec<u32>> {
+        let place = |(key, rows)| {
+            let next = self.places.len();
+            self.is_last(key, rows).map(|_| *self.places.entry(key).or_insert(next) as u32)
+        };
+        clusters.map(place).collect()
     }
 
     /// Adds sums, each with its cluster and its number of rows. Returns those of the clusters that they complete.
@@ -46,11 +66,7 @@ impl ClusterSums {
         for (row, (key, rows)) in clusters.enumerate() {
             let place = *self.places.entry(key).or_insert_with(|| self.open.open(sums));
             self.open.add(place, sums, row);
-            let Some(rows_left) = &mut self.rows_left else { continue };
-            let left = rows_left.get_mut(&key).filter(|left| **left >= rows).ok_or(Error::SourceChanged)?;
-            *left -= rows;
-            if *left == 0 {
-                rows_left.remove(&key);
+            if self.is_last(key, rows)? {
                 self.places.remove(&key);
                 self.open.close(place, &mut complete);
             }
@@ -63,7 +79,8 @@ impl ClusterSums {
         if self.rows_left.as_ref().is_some_and(|rows_left| !rows_left.is_empty()) {
             return Err(Error::SourceChanged);
         }
-        let mut places: Vec<(usize, ClusterKey)> = self.places.iter().map(|(&key, &place)| (place, key)).collect();
+        let mut places: Vec<(usize, ClusterKey)> =
+            self.places.iter().filter(|_| self.on_device.is_none()).map(|(&key, &place)| (place, key)).collect();
         places.sort_unstable();
         let (mut open, mut sums) = (self.open.clone(), Scores::new(slots, sparse));
         places.iter().for_each(|&(place, _)| open.close(place, &mut sums));

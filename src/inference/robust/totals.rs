@@ -6,6 +6,7 @@ use super::clusters::{ClusterSums, by_dimension, share};
 use super::{Equation, Meat, Pass, Sandwich, Windows};
 use crate::backend::Backend;
 use crate::data::{ClusterSizes, Design, Weights};
+use crate::device::Region;
 use crate::moments::{Gaps, Moments, Runs, ScoreGram, Scores};
 use crate::options::Covariance;
 use crate::{Error, Result};
@@ -29,6 +30,8 @@ struct Found {
     grams: Vec<(ScoreGram, f64)>,
     /// What the host must add to other pieces' sums: by grouping, or the scores at the piece's start and end.
     sums: Vec<Scores>,
+    /// By grouping, in their place for one that a device adds up.
+    held: Vec<Option<Region>>,
 }
 
 impl Totals {
@@ -57,10 +60,16 @@ impl Totals {
         while done < chunk.rows() {
             let most = backend.most_scored((chunk, &moments.scaling), moments.arithmetic.wide, length).await?;
             let piece = chunk.part(done..chunk.rows().min(done + most))?.reread();
+            let is_first = self.rows == 0 && done == 0;
             if piece.rows() < chunk.rows() && !self.counts.is_empty() && self.clusters.is_empty() {
                 let mut sizes = ClusterSizes::default();
                 sizes.count(chunk)?;
                 self.expect(sizes);
+            }
+            for (clusters, &count) in
+                self.clusters.iter_mut().zip(&self.counts).filter(|_| is_first && self.meat.is_some())
+            {
+                clusters.on_device = backend.cluster_totals(&piece, moments.arithmetic.wide, count).await?;
             }
             if piece.row_counts().rows > 0 {
                 match self.find(backend, pass, &piece).await {
@@ -78,10 +87,11 @@ impl Totals {
     async fn find(&self, backend: &mut Backend<'_>, pass: &Pass<'_>, piece: &Design<'_>) -> Result<Found> {
         let moments = pass.equation.of_rows();
         let (wide, mut grams, mut sums) = (moments.arithmetic.wide, Vec::new(), Vec::new());
+        let mut held = vec![None; self.clusters.len()];
         let Some(meat) = &self.meat else {
             let zeros = |levels| Scores::zeros(moments.slots(), moments.row_counts.sparse, levels);
             let sums = piece.factors().iter().map(|factor| zeros(factor.levels())).collect();
-            return Ok(Found { gaps: Gaps::NONE, grams, sums });
+            return Ok(Found { gaps: Gaps::NONE, grams, sums, held });
         };
         let scored = backend.score(piece, &pass.scoring(meat.unit)).await?;
         if let Some(&Windows { length, .. }) = self.windows.as_ref() {
@@ -105,6 +115,9 @@ impl Totals {
                         backend.gram_of_runs(&scored, wide, &levels).await?,
                         share(pass, grouping, &self.counts),
                     ));
+                } else if self.clusters.get(grouping).is_some_and(|clusters| clusters.on_device.is_some()) {
+                    held[grouping] = Some(backend.held_score_sums(&scored, wide, &levels).await?);
+                    sums.push(Scores::new(moments.slots(), false));
                 } else {
                     sums.push(backend.score_sums(&scored, wide, &levels).await?);
                 }
@@ -120,7 +133,7 @@ impl Totals {
             }
             grams.push((gram, times / (shrunk * shrunk)));
         }
-        Ok(Found { gaps: scored.gaps, grams, sums })
+        Ok(Found { gaps: scored.gaps, grams, sums, held })
     }
 
     async fn take(
@@ -141,6 +154,12 @@ impl Totals {
         }
         self.clusters.resize_with(self.clusters.len().max(found.sums.len()), ClusterSums::default);
         for (grouping, sums) in found.sums.iter().enumerate() {
+            if let Some((totals, Some(sums))) = self.clusters[grouping].on_device.clone().zip(found.held.get(grouping))
+            {
+                let places = self.clusters[grouping].places(piece.cluster_sizes(grouping))?;
+                backend.stages().add_to_totals(sums, &places, &totals).await?;
+                continue;
+            }
             let complete = self.clusters[grouping].add(sums, piece.cluster_sizes(grouping))?;
             if !self.counts.is_empty() {
                 add_sums(&mut self.meat, backend, pass, (&complete, share(pass, grouping, &self.counts))).await?;
@@ -175,6 +194,12 @@ impl Totals {
             let (keys, sums) = clusters.remaining(moments.slots(), moments.row_counts.sparse)?;
             counts.extend(self.counts.is_empty().then_some(keys.len()));
             by_dimension(&counts)?;
+            if let Some((totals, meat)) = clusters.on_device.as_ref().zip(meat.as_mut()) {
+                let gram = backend
+                    .gram_of_totals(totals, (counts[grouping], moments.scaling.columns()), moments.arithmetic.wide)
+                    .await?;
+                meat.add(&gram, share(pass, grouping, &counts))?;
+            }
             add_sums(&mut meat, backend, pass, (&sums, share(pass, grouping, &counts))).await?;
         }
         if let Some(windows) = self.windows.clone() {

@@ -176,6 +176,20 @@ fn a_ring_is_factored_and_too_few_steps_are_an_error() {
     assert_eq!(CPU.fit_rows(selection, &hurried).unwrap_err(), Error::NotConverged { steps: 20 });
 }
 
+#[cfg(feature = "tables")]
+#[test]
+fn the_steps_are_told_and_can_be_interrupted() {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    let flag = std::sync::Arc::new(AtomicBool::new(false));
+    let options = Options::default().interrupt(flag.clone()).progress(move |progress| {
+        flag.fetch_or(matches!(progress, crate::Progress::Steps { done: 3, .. }), Relaxed);
+    });
+    assert_eq!(
+        CPU.fit_rows(Panel::new(Links::Random, 900, 4).selected(&CPU), &options).unwrap_err(),
+        Error::Interrupted
+    );
+}
+
 #[test]
 fn columns_go_in_batches_or_are_refused_with_the_size() {
     let limited = |bytes| {

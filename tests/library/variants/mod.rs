@@ -158,6 +158,7 @@ fn run_share(share: usize) {
                 Kernel::ProjectExplicit | Kernel::ProjectApply => products::stored(variant).await,
                 Kernel::ScoresFactors => scores::factors(variant).await,
                 Kernel::ScoresSegments | Kernel::ScoresWindows => scores::sums(variant).await,
+                Kernel::ScoresGather => scores::gather(variant).await,
                 Kernel::Columns => scores::columns(variant).await,
                 Kernel::EffectsSums | Kernel::EffectsSubtract | Kernel::EffectsDots | Kernel::EffectsStep => {
                     effects::passes(variant).await

@@ -121,3 +121,17 @@ pub async fn columns(variant: &'static Variant) {
         assert_ran(&stages, variant);
     }
 }
+
+pub async fn gather(variant: &'static Variant) {
+    let (mut stages, mut want) = (pinned(variant), vec![0.0; 300 * 12]);
+    let totals = stages.cluster_totals(300, 5).await.unwrap().unwrap();
+    for (count, step) in [(300, 7), (41, 1), (1, 5)] {
+        let places: Vec<u32> = (0..count).map(|row| (299 + row * step) % 300).collect();
+        let sums: Vec<f64> = (0..12 * count).map(|at| f64::from(at).sin()).collect();
+        let held = stages.gpu().storage("the sums", bytemuck::cast_slice(&sums)).await.unwrap();
+        stages.add_to_totals(&held, &places, &totals).await.unwrap();
+        sums.iter().enumerate().for_each(|(at, sum)| want[12 * places[at / 12] as usize + at % 12] += sum);
+    }
+    assert_eq!(stages.read_table(&totals, Number::F64).await.unwrap(), want);
+    assert_ran(&stages, variant);
+}

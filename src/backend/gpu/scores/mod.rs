@@ -2,6 +2,7 @@
 
 mod factors;
 mod sums;
+mod totals;
 
 use super::GpuBackend;
 use super::feed::{Feed, bindable_part};

@@ -22,6 +22,15 @@ pub fn per_row(stages: &GpuBackend, columns: usize, wide: Number) -> f64 {
     stages.share((16 * packed::side(columns)) as f64, wide)
 }
 
+/// Rows of sums as a chunk, whose X is their first so many values and whose y is the sum for the ones.
+pub fn sums_as_chunk(sums: &Region, (count, pitch): (usize, usize), columns: usize, wide: Number) -> Chunk {
+    let (all, ones) = (Layout::packed(count, pitch, false), pitch - 4);
+    let real = if wide.uses_f64() { Number::F64 } else { Number::F32 };
+    let scalings = Region::constant(&encode_scaling(&Scaling::identity(columns), real));
+    let [x, y] = [0..columns, ones..ones + 1].map(|columns| (sums.clone(), all.part(0..count, columns)));
+    Chunk::new(x, y, scalings)
+}
+
 struct Summer<'a> {
     runs: &'a Runs<'a>,
     /// All the rows, and the type that the kernels find them in.
@@ -88,13 +97,8 @@ impl<'a> Summer<'a> {
         Ok(self.targets[round].insert(target).part(0, bytes))
     }
 
-    /// Rows of sums as a chunk, whose X is their first so many values and whose y is the sum for the ones.
     fn as_chunk(&self, sums: &Region, count: usize, columns: usize) -> Chunk {
-        let (all, ones) = (Layout::packed(count, self.pitch(), false), self.pitch() - 4);
-        let real = if self.wide.uses_f64() { Number::F64 } else { Number::F32 };
-        let scalings = Region::constant(&encode_scaling(&Scaling::identity(columns), real));
-        let [x, y] = [0..columns, ones..ones + 1].map(|columns| (sums.clone(), all.part(0..count, columns)));
-        Chunk::new(x, y, scalings)
+        sums_as_chunk(sums, (count, self.pitch()), columns, self.wide)
     }
 
     /// The sums of these runs, which last until the next batch.
@@ -194,6 +198,23 @@ impl GpuBackend<'_> {
             }
         }
         Ok(found)
+    }
+
+    /// The same, left on the device.
+    pub async fn held_score_sums(
+        &mut self,
+        rows: (&Design<'_>, &Scaling),
+        factors: (&Region, Number),
+        runs: &Runs<'_>,
+    ) -> Result<Region> {
+        let mut summer = Summer::new(self, rows, factors, runs).await?;
+        let bytes = (summer.pitch() * summer.stored().bytes()) as u64;
+        let all = self.gpu().scratch("the sums of scores", runs.count() as u64 * bytes).await?;
+        for batch in summer.batches(self, usize::MAX) {
+            let sums = summer.batch(self, batch.clone()).await?;
+            self.batch.copy(&sums, &all.part(batch.start as u64 * bytes, sums.size));
+        }
+        Ok(all)
     }
 
     /// Their gram in the wide type, with the ones' sum in y's slot.
