@@ -32,6 +32,8 @@ struct Template {
     shape: fn(Point) -> Shape,
     /// The workgroup sizes that the `full-grid` feature adds.
     grid: &'static [u32],
+    /// The families that it has a variant for, or one empty name.
+    links: &'static [&'static str],
 }
 
 const GRID: &[u32] = &[32, 64, 128, 256, 512, 1024];
@@ -42,7 +44,7 @@ const fn template(
     shape: fn(Point) -> Shape,
     grid: &'static [u32],
 ) -> Template {
-    Template { file, kernel, shape, grid }
+    Template { file, kernel, shape, grid, links: &[""] }
 }
 
 const PROBE: Template = template("probe", "probe", probe::probe, &[]);
@@ -70,6 +72,12 @@ const LEVEL_SUMS: Template = template("effects/sums", "effects_sums", size_only,
 const SUBTRACT: Template = template("effects/subtract", "effects_subtract", size_only, &[]);
 const DOTS: Template = template("effects/dots", "effects_dots", size_only, &[]);
 const STEP: Template = template("effects/step", "effects_step", size_only, &[]);
+const MASSES: Template = template("effects/masses", "effects_masses", size_only, &[]);
+
+const LINK: Template =
+    Template { links: &["poisson", "logit", "probit"], ..template("glm/link", "glm_link", scores::each, &[]) };
+const PREDICTOR: Template = template("glm/predictor", "glm_predictor", scores::each, &[]);
+const WEIGHTS: Template = template("glm/weights", "glm_weights", scores::each, &[]);
 
 /// The most that templates/lib/prefix.wgsl takes.
 const TO_256: &[u32] = &[32, 64, 128, 256];
@@ -174,6 +182,11 @@ const ENTRIES: &[Entry] = &[
     (SUBTRACT,  ANY_DOUBLE, &[ANY],                  &[256]),
     (DOTS,      ANY_DOUBLE, &[ANY],                  &[128]),
     (STEP,      ANY_DOUBLE, &[ANY],                  &[256]),
+    (MASSES,    DOUBLE,  &[ANY],                     &[128]),
+
+    (LINK,      &[(F32, F64), (F64, F64), (F32, F32x2)], &[ANY], &[128]),
+    (PREDICTOR, &[(F64, F64), (F32x2, F32x2), (F64x2, F64x2)], &[ANY], &[256]),
+    (WEIGHTS,   ARITHMETICS, &[ANY],                 &[256]),
 
     (SPARSE_GRAM, PLAIN, &[ANY],                     &[256, 128]),
     (SPARSE_GRAM, TWO_FLOATS, &[ANY],                &[128]),
@@ -208,6 +221,7 @@ pub struct Spec {
     pub input: Number,
     pub number: Number,
     pub k_bucket: u32,
+    pub link: &'static str,
     pub shape: Shape,
 }
 
@@ -225,20 +239,22 @@ impl Spec {
     pub fn name(&self) -> String {
         let input = if self.input == self.number { String::new() } else { format!("{}_to_", self.input.name()) };
         let bucket = if self.k_bucket == ANY { "any".to_owned() } else { format!("k{}", self.k_bucket) };
-        format!("{}_{input}{}_{bucket}_w{}", self.file.replace('/', "_"), self.number.name(), self.shape.size)
+        let stem = format!("{}/{}", self.file, self.link).trim_end_matches('/').replace('/', "_");
+        format!("{stem}_{input}{}_{bucket}_w{}", self.number.name(), self.shape.size)
     }
 }
 
 pub fn catalog(full_grid: bool) -> Vec<Spec> {
     let mut specs: Vec<Spec> = Vec::new();
     let mut names = std::collections::HashSet::new();
-    for &(Template { file, kernel, shape, grid }, types, buckets, sizes) in ENTRIES {
+    for &(Template { file, kernel, shape, grid, links }, types, buckets, sizes) in ENTRIES {
         for &(input, number) in types {
             let extra = if full_grid && !number.is_paired() { grid } else { &[] };
-            for &k_bucket in buckets {
+            for (&k_bucket, &link) in buckets.iter().flat_map(|bucket| links.iter().map(move |link| (bucket, link))) {
                 for &size in sizes.iter().chain(extra) {
-                    let shape = shape(Point { input, number, k_bucket, size });
-                    let spec = Spec { file, kernel, input, number, k_bucket, shape };
+                    let mut shape = shape(Point { input, number, k_bucket, size });
+                    shape.context.insert("link", &link);
+                    let spec = Spec { file, kernel, input, number, k_bucket, link, shape };
                     // Two requested sizes can round to the same workgroup.
                     if names.insert(spec.name()) {
                         specs.push(spec);

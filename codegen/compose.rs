@@ -11,7 +11,8 @@ use super::number::Number;
 use super::{Failure, Sources};
 
 /// The modules besides `number`, each after those that it imports.
-const MODULES: [&str; 9] = ["blocks", "rows", "weights", "sweep", "entries", "prefix", "spans", "scores", "levels"];
+const MODULES: [&str; 10] =
+    ["blocks", "rows", "weights", "sweep", "entries", "prefix", "spans", "scores", "levels", "functions"];
 
 /// A composer for each file that can stand as the `number` module.
 pub struct Composers {

@@ -37,12 +37,13 @@ fn entry(Built { spec, name, reflection, .. }: &Built) -> String {
         .collect();
     format!(
         "Variant {{ name: {name:?}, kernel: Kernel::{}, input: Number::{:?}, number: Number::{:?}, k_bucket: {}, \
-         workgroup_size: {}, workgroup_bytes: {}, cooperative: {}, tiling: {:?}, bindings: &[{}], \
+         link: {:?}, workgroup_size: {}, workgroup_bytes: {}, cooperative: {}, tiling: {:?}, bindings: &[{}], \
          deflated: include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.deflated\")), wgsl: OnceLock::new() }},\n",
         camel_case(spec.kernel),
         spec.input,
         spec.number,
         spec.k_bucket,
+        spec.link,
         reflection.workgroup_size,
         reflection.workgroup_bytes,
         spec.is_cooperative(),

@@ -150,6 +150,24 @@ pub enum Error {
     #[error("{what} is not available for a fit with {with}")]
     #[non_exhaustive]
     Unavailable { what: &'static str, with: &'static str },
+    #[error("the family cannot be used: {reason}")]
+    #[non_exhaustive]
+    Family { reason: &'static str },
+    #[error("{column} is {value} in row {row} (counting from 0), but {rule}")]
+    #[non_exhaustive]
+    Response { row: u64, column: String, value: f64, rule: &'static str },
+    #[error(
+        "the response is separated by {by}: some rows are predicted perfectly, so the likelihood has no maximum and the \
+         estimates would be infinite. Leave out the term or those rows"
+    )]
+    #[non_exhaustive]
+    Separated { by: String },
+    #[error(
+        "the fit did not converge in {iterations} iterations: the response may be all but separated, a few rows may \
+         outweigh the rest, or the columns may be too nearly collinear for this precision"
+    )]
+    #[non_exhaustive]
+    NoMaximum { iterations: u64 },
     /// A formula, a condition or an option is wrong, or names a column that the table lacks.
     #[error("{message}")]
     #[non_exhaustive]
@@ -233,6 +251,14 @@ pub enum Warning {
     #[error("these instruments add nothing to the columns before them and any effects: {}", names.join(", "))]
     #[non_exhaustive]
     IdleInstruments { names: Vec<String> },
+    #[error(
+        "{rows} rows whose response is 0 are separated by {by}, whose estimate would be infinite: they were dropped, and \
+         the estimates are of the other rows"
+    )]
+    #[non_exhaustive]
+    Separated { rows: u64, by: String },
+    #[error("the model was fitted with an offset, which these predictions lack")]
+    NoOffset,
 }
 
 impl Error {

@@ -28,6 +28,8 @@
 //!
 //! [`Selection::absorb`] absorbs fixed effects, and [`Options::instruments`] gives two-stage least squares.
 //!
+//! [`Options::family`] gives Poisson, logit and probit models.
+//!
 //! X may be [sparse](Matrix::csr) anywhere, and [`Engine::multiply`] has the sparse products.
 //!
 //! The feature `tables` adds formulas, files and data frames: see `Engine::fit_table`.
@@ -82,7 +84,7 @@ pub use error::{Error, Result, Warning};
 pub use estimate::groups::GroupTable;
 pub use inference::{AbsorbedEffect, ChiSquaredTest, FTest, FirstStage, Fit, Inverse, Summary, Term};
 pub use model::{Model, Prediction};
-pub use number::Number;
+pub use number::{Family, Number};
 pub use options::{Covariance, Options, Precision};
 #[cfg(feature = "tables")]
 pub use regression::{

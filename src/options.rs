@@ -9,7 +9,7 @@ use futures_lite::future;
 
 use crate::data::{Names, Shape, Source};
 use crate::device::kernel::Variant;
-use crate::number::Number;
+use crate::number::{Family, Number};
 use crate::{Error, Result};
 
 /// The arithmetic to work in.
@@ -91,6 +91,8 @@ impl Covariance {
     }
 }
 
+pub(crate) const GAUSSIAN_OFFSET: Error = Error::Family { reason: "gaussian takes no offset: subtract it from y" };
+
 /// The choices for a fit or a stage. The default has an intercept, [`Precision::Auto`] and the classical covariance.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -98,6 +100,8 @@ pub struct Options {
     pub(crate) precision: Precision,
     pub(crate) covariance: Covariance,
     pub(crate) ridge: f64,
+    pub(crate) family: Family,
+    pub(crate) link_scale: bool,
     /// Columns that one group is known to have only zeros in, and so needs no rows for.
     pub(crate) absent: usize,
     /// The first so many columns of X, and the last.
@@ -105,6 +109,8 @@ pub struct Options {
     pub(crate) instruments: usize,
     /// Of the solver for absorbed effects, after which it gives up.
     pub(crate) most_steps: usize,
+    /// The same for the iterations of a family.
+    pub(crate) most_iterations: u64,
     pub(crate) names: Names,
     pub(crate) pins: Vec<&'static Variant>,
     pub(crate) chunk_rows: usize,
@@ -132,10 +138,13 @@ impl Default for Options {
             precision: Precision::Auto,
             covariance: Covariance::Classical,
             ridge: 0.0,
+            family: Family::Gaussian,
+            link_scale: false,
             absent: 0,
             endogenous: 0,
             instruments: 0,
             most_steps: 20_000,
+            most_iterations: 100,
             names: Names::default(),
             pins: Vec::new(),
             chunk_rows: usize::MAX,
@@ -176,6 +185,29 @@ impl Options {
     #[must_use]
     pub fn ridge(mut self, lambda: f64) -> Self {
         self.ridge = lambda;
+        self
+    }
+
+    /// A Poisson, logit or probit model, by maximum likelihood. The rows are read several times. A ridge and instruments
+    /// are refused.
+    ///
+    /// ```
+    /// # use olsgpu::{Device, Engine, Family, Matrix, Options};
+    /// let (treated, visits) = (Matrix::vector(&[0.0, 0.0, 1.0, 1.0]), Matrix::vector(&[1.0, 3.0, 5.0, 7.0]));
+    /// let fit = Engine::new(Device::Auto)?.fit(&treated, &visits, &Options::default().family(Family::Poisson))?;
+    /// assert!((fit.coefficients()[1].exp() - 3.0).abs() < 1e-12);
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
+    #[must_use]
+    pub fn family(mut self, family: Family) -> Self {
+        self.family = family;
+        self
+    }
+
+    /// Whether predictions are of the linear predictor. By default they are of the response's mean.
+    #[must_use]
+    pub fn link_scale(mut self, link_scale: bool) -> Self {
+        self.link_scale = link_scale;
         self
     }
 
@@ -260,8 +292,20 @@ impl Options {
         (self.endogenous, self.instruments) != (0, 0)
     }
 
+    /// An error for what only least squares has.
+    pub(crate) fn check_is_gaussian(&self, what: &'static str) -> Result<()> {
+        if self.family.is_gaussian() {
+            Ok(())
+        } else {
+            Err(Error::Unavailable { what, with: "a family other than gaussian" })
+        }
+    }
+
     /// What can be refused of them without any rows.
-    pub(crate) fn check_instruments(&self) -> Result<()> {
+    pub(crate) fn check_alone(&self) -> Result<()> {
+        if !self.family.is_gaussian() && (self.has_instruments() || self.ridge != 0.0) {
+            return Err(Error::Family { reason: "only gaussian takes instruments or a ridge" });
+        }
         let reason = match (self.endogenous, self.instruments, self.covariance) {
             (0, 0, _) => return Ok(()),
             (0, ..) => "no term is endogenous".to_owned(),
@@ -299,7 +343,10 @@ impl Options {
         if (self.covariance == Covariance::Cluster) != (shape.clusters > 0) {
             return Err(Error::Clusters { reason: "`Covariance::Cluster` and `Rows::cluster` must be used together" });
         }
-        self.check_instruments()?;
+        self.check_alone()?;
+        if shape.has_offset && self.family.is_gaussian() {
+            return Err(GAUSSIAN_OFFSET);
+        }
         let parts = self.endogenous.saturating_add(self.instruments);
         if parts > shape.columns {
             let reason = format!("with the endogenous columns they are {parts}, and X has only {}", shape.columns);

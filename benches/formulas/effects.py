@@ -25,13 +25,14 @@ values <- readBin(arguments[1], "double", file.size(arguments[1]) / 8)
 data <- as.data.frame(matrix(values, ncol = length(names), dimnames = list(NULL, names)))
 for (name in c("worker", "firm", "year")) data[[name]] <- as.integer(data[[name]])
 fixest::setFixest_nthreads(0)
-taken <- system.time(fit <- fixest::feols(as.formula(arguments[3]), data, cluster = ~firm))[["elapsed"]]
+estimator <- if ("count" %in% names) fixest::fepois else fixest::feols
+taken <- system.time(fit <- estimator(as.formula(arguments[3]), data, cluster = ~firm))[["elapsed"]]
 cat(sprintf("%.17g", c(taken, coef(fit), fixest::se(fit))))
 """
 
 
-def formula(terms: list[str]) -> str:
-    return f"y ~ {' + '.join(terms)} | worker + firm + year"
+def formula(terms: list[str], response: str = "y") -> str:
+    return f"{response} ~ {' + '.join(terms)} | worker + firm + year"
 
 
 def movers(random: Any, workers: int, firms: int) -> Any:
@@ -51,7 +52,7 @@ def movers(random: Any, workers: int, firms: int) -> Any:
     return jobs.ravel()
 
 
-def panel(kind: str, rows: int) -> Any:
+def panel(kind: str, rows: int, *, has_counts: bool = False) -> Any:
     """`simple` draws each row's firm at random, and `ring` takes the firms in turn, as in fixest's own benchmark."""
     random, workers, index = np.random.default_rng(1), rows // 10, np.arange(rows)
     firms = workers // 23
@@ -65,7 +66,8 @@ def panel(kind: str, rows: int) -> Any:
     with ThreadPoolExecutor() as pool:
         noise, *x = pool.map(lambda own: own.standard_normal(rows) + 0.3 * total, random.spawn(11))
     y = noise + 0.7 * total + sum(values / j for j, values in enumerate(x, 1))
-    return pd.DataFrame({"y": y, **dict(zip(TERMS, x, strict=True)), **labels}, copy=False)
+    count = {"count": random.poisson(np.exp(0.25 * (y - noise + 0.3 * total))).astype(float)} if has_counts else {}
+    return pd.DataFrame({"y": y, **count, **dict(zip(TERMS, x, strict=True)), **labels}, copy=False)
 
 
 def solved(data: Any) -> Any:
@@ -91,12 +93,12 @@ def solved(data: Any) -> Any:
     return np.array([beta, np.sqrt((sums**2).sum(0) * count / (count - 1) * (rows - 1) / (rows - k))])
 
 
-def fixest(rscript: str, data: Any) -> tuple[float, Any]:
+def fixest(rscript: str, model: str, data: Any) -> tuple[float, Any]:
     with tempfile.TemporaryDirectory() as folder:
         script, values = Path(folder) / "fit.R", Path(folder) / "values"
         script.write_text(FIXEST)
         data.to_numpy(float).T.tofile(values)
-        command = [rscript, str(script), str(values), ",".join(data.columns), formula(TERMS)]
+        command = [rscript, str(script), str(values), ",".join(data.columns), model]
         taken, *answer = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
     return taken, np.reshape(answer, (2, -1))
 
@@ -121,6 +123,6 @@ def panels(rows: int, device: Any, rscript: str | None) -> Iterator[list[str]]:
         agreed = f"{digits([found.params, found.bse], want, 9)} ({min(found.digits, found.std_error_digits)})"
         cells = [kind, f"{ours:.3f}", f"{other:.3f}", agreed, f"{tenth:.3f}"]
         if rscript:
-            theirs, answer = fixest(rscript, data)
+            theirs, answer = fixest(rscript, formula(TERMS), data)
             cells += [f"{theirs:.1f}", f"{theirs / ours:.1f}×", digits(answer, want, 2)]
         yield cells

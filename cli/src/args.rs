@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use olsgpu::{Covariance, Device, Engine, Precision, Reading};
+use olsgpu::{Covariance, Device, Engine, Family, Precision, Reading};
 
 use crate::error::{Error, Result};
 
@@ -18,7 +18,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Fit a linear model to a file
+    /// Fit a model to a file
     Fit(Box<FitArgs>),
     /// Predict from a saved model, as CSV with one row for each row of the data
     Predict(Box<PredictArgs>),
@@ -52,6 +52,9 @@ pub struct FitArgs {
     /// With --x: fit no intercept
     #[arg(long, conflicts_with = "data")]
     pub no_intercept: bool,
+    /// The response's distribution: poisson for counts, and logit or probit for 0 and 1
+    #[arg(long, default_value = "gaussian", value_parser = one_of(FAMILIES, Family::name), ignore_case = true)]
+    pub family: Family,
     /// Analytic weights: a column, or with --x a file like --y
     #[arg(long, value_name = "COL")]
     pub weights: Option<String>,
@@ -135,6 +138,9 @@ pub struct PredictArgs {
     pub model: PathBuf,
     /// Any file that `fit` reads, with the columns on the right of the formula
     pub data: PathBuf,
+    /// For a model with a family: predict the response's mean, or the linear predictor
+    #[arg(long, default_value = "response", value_parser = ["response", "link"])]
+    pub scale: String,
     #[command(flatten)]
     pub level: Level,
     #[command(flatten)]
@@ -247,6 +253,7 @@ fn lambda(text: &str) -> Result<f64, &'static str> {
 }
 
 const PRECISIONS: [Precision; 4] = [Precision::Auto, Precision::Single, Precision::Double, Precision::Extended];
+const FAMILIES: [Family; 4] = [Family::Gaussian, Family::Poisson, Family::Logit, Family::Probit];
 const COVARIANCES: [Covariance; 6] = [
     Covariance::Classical,
     Covariance::Hc0,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use olsgpu::{Options, Regression, SavedModel, Table, TableFit};
+use olsgpu::{Family, Options, Regression, SavedModel, Table, TableFit};
 
 use crate::args::FitArgs;
 use crate::error::{Error, Result};
@@ -75,7 +75,7 @@ fn write_model(model: &SavedModel, save: Option<Target>, effects: Option<Target>
 
 pub fn run(args: &FitArgs) -> Result<()> {
     let options = Options::default().covariance(args.covariance()?).precision(args.precision).ridge(args.ridge);
-    let options = options.profile(args.profile).progress(output::progress());
+    let options = options.family(args.family).profile(args.profile).progress(output::progress());
     let arrays = args.extras().filter(|_| args.x.is_some()).map(Path::new);
     let inputs: Vec<&Path> =
         [&args.data, &args.x, &args.y].into_iter().filter_map(Option::as_deref).chain(arrays).collect();
@@ -115,7 +115,8 @@ pub fn run(args: &FitArgs) -> Result<()> {
         write_model(&fit.saved_model()?, save, effects)?;
     }
     if by_row {
-        let has_leverage = plot.is_some() || (summary.absorbed.is_empty() && summary.first_stage.is_empty());
+        let has_leverage = plot.is_some()
+            || (summary.absorbed.is_empty() && summary.first_stage.is_empty() && args.family == Family::Gaussian);
         diagnose((&fit, formula, has_leverage), &options, residuals, plot)?;
     }
     printed

@@ -9,7 +9,8 @@ use crate::output::{self, Claims, note};
 pub fn run(args: &PredictArgs) -> Result<()> {
     Claims::of_inputs(&[&args.model, &args.data])?;
     let (model, table) = (SavedModel::open(&args.model)?, Table::open(&args.data, &args.format.reading())?);
-    let (engine, options) = (args.engine.open()?, Options::default().progress(output::progress()));
+    let options = Options::default().link_scale(args.scale == "link").progress(output::progress());
+    let engine = args.engine.open()?;
     // Held back until the first rows are ready, so that most failures print nothing.
     let mut text = b"prediction,std_error,ci_low,ci_high,pi_low,pi_high\n".to_vec();
     for rows in engine.predict_table(&model, &table, args.level.level, &options)? {

@@ -10,6 +10,7 @@ import numpy as np
 Device = Literal["auto", "cpu", "gpu"] | int | None
 Precision = Literal["auto", "single", "double", "extended"]
 Missing = Literal["raise", "drop"]
+Family = Literal["gaussian", "poisson", "logit", "probit"]
 
 
 class _ByInput(str):
@@ -36,9 +37,12 @@ class Choices:
     progress: bool | None = None
     # How many of the first columns of X are endogenous, and how many of the last are instruments.
     instruments: tuple[int, int] = (0, 0)
+    family: Family = "gaussian"
+    link_scale: bool = False
 
     def __post_init__(self) -> None:
-        kinds: dict[str, Any] = {"intercept": bool | np.bool_, "lags": Integral | None, "ridge": Real, "precision": str}
+        kinds: dict[str, Any] = {"intercept": bool | np.bool_, "lags": Integral | None, "ridge": Real}
+        kinds |= {"precision": str, "family": str}
         for name, kind in kinds.items():
             if not isinstance(getattr(self, name), kind):
                 raise TypeError(f"{name} cannot be {getattr(self, name)!r}")

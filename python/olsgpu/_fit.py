@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _labels, _native
 from ._arrays import Floats, flat, is_pandas, names_of
-from ._choices import BY_INPUT, Choices, Device, Missing, Precision, check_missing, covariance
+from ._choices import BY_INPUT, Choices, Device, Family, Missing, Precision, check_missing, covariance
 from ._errors import DataError, warn
 from ._formulas import Job, request
 from ._groups import GroupResults
@@ -32,6 +32,8 @@ class Keywords(TypedDict, total=False):
     device: Device
     where: str | None
     progress: bool | None
+    family: Family
+    offset: Any
 
 
 def _prepare(
@@ -51,15 +53,19 @@ def _prepare(
     device: Device = None,
     where: str | None = None,
     progress: bool | None = None,
+    family: Family = "gaussian",
+    offset: Any = None,
 ) -> tuple[Choices, Rows] | Job:
     cov = covariance(cov, cluster is not None, lags)
-    choices = Choices(intercept, precision, cov, lags, ridge, names_of(x), device, progress)
+    choices = Choices(intercept, precision, cov, lags, ridge, names_of(x), device, progress, family=family)
     if y is None:
         raise TypeError("a formula needs its data, and X needs y")
     if not isinstance(x, str):
         if where is not None:
             raise TypeError("where goes with a formula")
-        return choices, rows(x, y, weights, cluster, missing, by)
+        return choices, rows(x, y, weights, cluster, missing, by, offset=offset)
+    if offset is not None:
+        raise TypeError('a formula has its offset as a term, as in "y ~ x + offset(log(pop))"')
     if not intercept:
         raise ValueError('a formula says itself that it has no intercept, as in "y ~ 0 + x"')
     check_missing(missing)
@@ -100,9 +106,11 @@ def fit(
     device: Device = None,
     where: str | None = None,
     progress: bool | None = None,
+    family: Family = "gaussian",
+    offset: Any = None,
     data: Any = None,
 ) -> Result:
-    """Least squares: `fit("y ~ a + C(g)", data)` for a formula, or `fit(X, y)` for arrays.
+    """A regression: `fit("y ~ a + C(g)", data)` for a formula, or `fit(X, y)` for arrays.
 
     Args:
         X: A formula. Or a NumPy array, a pandas or Polars frame, or a SciPy sparse matrix, with no column of ones.
@@ -119,6 +127,8 @@ def fit(
         device: "auto", "cpu", "gpu" or an adapter's index. The default is OLSGPU_DEVICE, or else "auto".
         where: With a formula, a condition that picks the rows, such as "year >= 2000".
         progress: Whether to show it on standard error. The default does so after a second, in a terminal or a notebook.
+        family: "poisson" for counts, and "logit" or "probit" for a response of 0 and 1. The default is least squares.
+        offset: For arrays and such a family, a value for each row that is added to its linear predictor.
         data: The data of a formula, by keyword.
     """
     if data is not None and (y is not None or not isinstance(X, str)):
@@ -137,6 +147,8 @@ def fit(
         device=device,
         where=where,
         progress=progress,
+        family=family,
+        offset=offset,
     )
     if not isinstance(job, Job) and (columns := job[1].y.shape[1]) != 1:
         raise DataError(f"y has {columns} columns: X comes first, and fit_responses takes several responses")

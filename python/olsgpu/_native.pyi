@@ -1,6 +1,6 @@
 from typing import TypedDict, final
 
-from ._arrays import Array
+from ._arrays import Array, Floats
 from ._choices import Choices
 from ._columns import Column
 from ._formulas import Request
@@ -15,7 +15,7 @@ class Model:
     def names(self) -> list[str]: ...
     def critical_value(self, level: float) -> float: ...
     def predict(
-        self, choices: Choices, x: Array, interval: bool | None, level: float
+        self, choices: Choices, rows: tuple[Array, Floats | None], interval: bool | None, level: float
     ) -> tuple[list[bytearray], list[str]]: ...
 
 class Figures(TypedDict):

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -72,7 +73,13 @@ class Predictor:
             partial.unlink(missing_ok=True)
 
     def predict(
-        self, X: Any, *, interval: Literal["confidence", "prediction"] | None = None, alpha: float = 0.05
+        self,
+        X: Any,
+        *,
+        interval: Literal["confidence", "prediction"] | None = None,
+        alpha: float = 0.05,
+        scale: Literal["response", "link"] = "response",
+        offset: Any = None,
     ) -> Any:
         """The fitted mean for each row of X.
 
@@ -81,7 +88,14 @@ class Predictor:
 
         With `interval`, each row also has the ends of the interval for that mean, or for a new row. That has a weight
         of 1, unless X has the formula's column of weights.
+
+        With a family, `scale="link"` gives the linear predictor. `offset` goes with a matrix, as it does in `fit`.
         """
+        if scale not in ("response", "link"):
+            raise ValueError(f'scale is {scale!r}, but must be "response" or "link"')
+        if interval == "prediction" and getattr(self, "family", "gaussian") != "gaussian":
+            raise ValueError('only least squares has intervals for a new row: use interval="confidence"')
+        choices = replace(self._choices, link_scale=scale == "link")
         if interval not in (None, "confidence", "prediction"):
             raise ValueError(f'interval is {interval!r}, but must be "confidence" or "prediction"')
         self._critical(alpha)
@@ -90,16 +104,19 @@ class Predictor:
             raise ValueError("a model with absorbed effects predicts only the mean, from a frame, a dict or a path")
         is_table = hasattr(X, "__arrow_c_stream__") or isinstance(X, dict | str | os.PathLike)
         if is_matrix or (self._saved is None and (is_frame(X) or not is_table or hasattr(X, "dtype"))):
-            index, columns = X.index if is_pandas(X) else None, self._of_matrix(X, interval, alpha)
+            index = X.index if is_pandas(X) else None
+            columns = self._of_matrix(choices, X, offset, interval, alpha)
+        elif offset is not None:
+            raise TypeError("offset goes with a matrix: a formula's own is read from the data")
         else:
             saved = self._as_saved()
             source, is_new = opened(X, saved.columns()), None if interval is None else interval == "prediction"
-            found, warnings = saved.predict(self._choices, source.table, is_new, 1 - alpha)
+            found, warnings = saved.predict(choices, source.table, is_new, 1 - alpha)
             warn(warnings)
             index, columns = source.index, [np.frombuffer(values) for values in found]
         return labelled(columns[0] if interval is None else np.column_stack(columns), index, ["mean", "low", "high"])
 
-    def _of_matrix(self, X: Any, interval: str | None, alpha: float) -> list[Any]:
+    def _of_matrix(self, choices: Choices, X: Any, offset: Any, interval: str | None, alpha: float) -> list[Any]:
         if self._saved is not None and self._saved.columns()[: len(self._columns)] != self._columns:
             raise TypeError("this model's formula makes its columns, so it predicts from a frame, a dict or a path")
         if is_frame(X) and self._choices.names is not None and list(map(str, X.columns)) != self._columns:
@@ -108,7 +125,10 @@ class Predictor:
                 raise DataError(f"X lacks the columns {', '.join(absent)}")
             X = X[[given[name] for name in self._columns]]
         level, is_new = 1 - alpha, None if interval is None else interval == "prediction"
-        found, warnings = self._model.predict(self._choices, array(X, "X"), is_new, level)
+        if is_pandas(X) and is_pandas(offset) and not offset.index.equals(X.index):
+            raise DataError("offset and X have different indexes: align them, or pass their values")
+        added = None if offset is None else np.ascontiguousarray(offset, np.float64).ravel()
+        found, warnings = self._model.predict(choices, (array(X, "X"), added), is_new, level)
         warn(warnings + (self._as_saved().warnings() if self.aliased else []))
         return [np.frombuffer(values) for values in found]
 

@@ -118,6 +118,25 @@ class Result(Predictor):
         return list(self._summary["notes"])
 
     @property
+    def family(self) -> str:
+        return str(self._summary.get("family", "gaussian"))
+
+    @property
+    def deviance(self) -> float:
+        """Twice what the log-likelihood falls short of a perfect fit's. For least squares it is the weighted RSS."""
+        return _number(self._summary.get("deviance"))
+
+    @property
+    def iterations(self) -> int | None:
+        """The weighted fits that a family other than gaussian took."""
+        return self._summary.get("iterations")
+
+    @property
+    def n_separated(self) -> int:
+        """The rows that such a family dropped for being predicted perfectly."""
+        return int(self._summary.get("n_separated", 0))
+
+    @property
     def rsquared_within(self) -> float:
         """With absorbed effects, the R² of what they leave."""
         return _number(self._summary.get("within_r_squared"))

@@ -24,6 +24,7 @@ class Rows:
     # X, y and the weights as matrices, and which rows they have, if not all.
     matrices: dict[str, Any] = field(default_factory=dict)
     used: NDArray[np.bool_] | None = None
+    offset: Array | None = None
 
 
 def _has_nan(matrix: Any) -> NDArray[np.bool_]:
@@ -33,9 +34,10 @@ def _has_nan(matrix: Any) -> NDArray[np.bool_]:
     return np.asarray(np.isnan(matrix).any(axis=1))
 
 
-def rows(x: Any, y: Any, weights: Any, cluster: Any, missing: Missing, by: Any = None) -> Rows:
+def rows(x: Any, y: Any, weights: Any, cluster: Any, missing: Missing, by: Any = None, *, offset: Any = None) -> Rows:
     check_missing(missing)
     given = {"X": x, "y": y} | ({} if weights is None else {"weights": weights})
+    given |= {} if offset is None else {"offset": offset}
     marks = {f"cluster {number}": labels for number, labels in enumerate(_labels.dimensions(cluster), 1)}
     marks |= {} if by is None else {"by": by}
     matrices = {what: numbers(data, what) for what, data in given.items()}
@@ -67,4 +69,5 @@ def rows(x: Any, y: Any, weights: Any, cluster: Any, missing: Missing, by: Any =
         values, absent = labels["by"]
         groups = values[used], (values[:0] if isinstance(used, slice) else values[~used & ~absent])
     dropped, kept = count - arrays["X"].shape[0], None if isinstance(used, slice) else used
-    return Rows(arrays["X"], arrays["y"], arrays.get("weights"), clusters, dropped, groups, matrices, kept)
+    extras = (dropped, groups, matrices, kept, arrays.get("offset"))
+    return Rows(arrays["X"], arrays["y"], arrays.get("weights"), clusters, *extras)

@@ -80,6 +80,7 @@ pub struct Observations {
     x: Array,
     y: Array,
     weights: Option<Array>,
+    offset: Option<Array>,
     clusters: Vec<Flat<u64>>,
 }
 
@@ -88,6 +89,9 @@ impl Observations {
         let mut rows = Rows::new(&self.x.matrix()?, &self.y.matrix()?);
         if let Some(weights) = &self.weights {
             rows = rows.weights(&weights.matrix()?);
+        }
+        if let Some(offset) = &self.offset {
+            rows = rows.offset(&offset.matrix()?);
         }
         Ok(self.clusters.iter().map(Flat::slice).fold(rows, Rows::cluster))
     }

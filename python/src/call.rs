@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use olsgpu::{Covariance, Device, Engine, Error, Options, Precision, Progress};
+use olsgpu::{Covariance, Device, Engine, Error, Family, Options, Precision, Progress};
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
@@ -132,6 +132,8 @@ pub struct Choices {
     adapter: String,
     progress: Option<bool>,
     instruments: (usize, usize),
+    family: String,
+    link_scale: bool,
 }
 
 fn one_of<T: Copy, const N: usize>(
@@ -188,6 +190,9 @@ impl Choices {
         let precisions = [Precision::Auto, Precision::Single, Precision::Double, Precision::Extended];
         let (precision, device) = (one_of("precision", &self.precision, precisions, Precision::name)?, self.device()?);
         let options = link.options().intercept(self.intercept).precision(precision).covariance(self.covariance()?);
+        let families = [Family::Gaussian, Family::Poisson, Family::Logit, Family::Probit];
+        let options =
+            options.family(one_of("family", &self.family, families, Family::name)?).link_scale(self.link_scale);
         let options = self
             .names
             .iter()

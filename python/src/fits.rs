@@ -43,13 +43,14 @@ impl Model {
         &self,
         py: Python,
         choices: Choices,
-        x: Array,
+        rows: (Array, Option<Flat<f64>>),
         interval: Option<bool>,
         level: f64,
     ) -> PyResult<(Vec<Packed<f64>>, Vec<String>)> {
-        let model = self.0.clone();
+        let (model, (x, offset)) = (self.0.clone(), rows);
         choices.run(py, move |engine, options| {
             let found = engine.predict(&model, &x.matrix()?, &options)?;
+            let found = offset.iter().try_fold(found, |found, offset| found.offset(offset.slice()))?;
             let ends = interval.map(|is_new| {
                 if is_new { found.prediction_intervals(level, None) } else { found.confidence_intervals(level) }
             });

@@ -1,14 +1,18 @@
 //! The passes over rows, on the CPU or on a GPU. Nothing above this layer asks which.
 
+mod column;
 pub mod cpu;
 pub mod effects;
 pub mod gpu;
+mod link;
 mod passes;
 mod place;
 mod product;
 mod scores;
 
+pub use column::Column;
 pub use gpu::{PlacedSymmetric, Sweep};
+pub use link::{Columns, Linked};
 pub use passes::StoredProjection;
 pub use place::{Place, Router, Work};
 pub use product::multiply;

@@ -1,7 +1,7 @@
 //! The passes behind a robust covariance. A value for each row stays where the rows are.
 
 use super::passes::Route;
-use super::{Backend, cpu};
+use super::{Backend, Column, cpu};
 use crate::Result;
 use crate::data::{Design, MOST_FACTOR_ROWS, Matrix, Rows};
 use crate::device::Region;
@@ -13,12 +13,6 @@ const HOST_VALUES: usize = 1 << 22;
 /// Roughly the n·k² that the CPU takes between two chances to abandon the work.
 const CPU_WORK: usize = 1 << 36;
 
-/// A number for each row.
-pub enum Column {
-    Host(Vec<f64>),
-    Device(Region),
-}
-
 /// Rows with the factor that makes each one's score.
 pub struct Scored<'a> {
     /// Without its weights, which the factors include.
@@ -26,16 +20,6 @@ pub struct Scored<'a> {
     scaling: &'a Scaling,
     factors: Column,
     pub gaps: Gaps,
-}
-
-impl Scored<'_> {
-    fn on_host(&self) -> &[f64] {
-        if let Column::Host(factors) = &self.factors { factors } else { unreachable!("they were made on the host") }
-    }
-
-    fn on_device(&self) -> &Region {
-        if let Column::Device(factors) = &self.factors { factors } else { unreachable!("they were made on the device") }
-    }
 }
 
 impl Backend<'_> {
@@ -94,10 +78,14 @@ impl Backend<'_> {
     pub async fn gram_of_scores(&mut self, scored: &Scored<'_>, arithmetic: Arithmetic) -> Result<ScoreGram> {
         let Scored { design, scaling, .. } = scored;
         let (sums, rounding) = match self.route(design, scaling)? {
-            Route::Cpu(data) => cpu::gram(cpu::Data { factors: Some(scored.on_host()), ..data }, arithmetic).await,
-            Route::Gpu(stages) => stages.gram_of_scores((design, scaling), scored.on_device(), arithmetic).await?,
+            Route::Cpu(data) => {
+                cpu::gram(cpu::Data { factors: Some(scored.factors.on_host()), ..data }, arithmetic).await
+            }
+            Route::Gpu(stages) => {
+                stages.gram_of_scores((design, scaling), scored.factors.on_device(), arithmetic).await?
+            }
             Route::SparseCpu(_) | Route::SparseGpu(..) => {
-                let squares: Vec<f64> = scored.on_host().iter().map(|factor| factor * factor).collect();
+                let squares: Vec<f64> = scored.factors.on_host().iter().map(|factor| factor * factor).collect();
                 if !squares.iter().all(|square| square.is_finite()) {
                     return Err(crate::Error::OutOfRange { term: "a residual".to_owned() });
                 }
@@ -117,11 +105,13 @@ impl Backend<'_> {
             Route::Cpu(data) => {
                 let slots = X + design.columns();
                 let mut values = vec![0.0; runs.count() * slots];
-                cpu::scores::Scored { data, factors: scored.on_host() }.sums(runs, 0, &mut values);
+                cpu::scores::Scored { data, factors: scored.factors.on_host() }.sums(runs, 0, &mut values);
                 Ok(Scores::dense(slots, values))
             }
-            Route::Gpu(stages) => stages.score_sums((design, scaling), (scored.on_device(), wide), runs).await,
-            Route::SparseCpu(z) | Route::SparseGpu(_, z) => Ok(cpu::sparse::score_sums(&z, scored.on_host(), runs)),
+            Route::Gpu(stages) => stages.score_sums((design, scaling), (scored.factors.on_device(), wide), runs).await,
+            Route::SparseCpu(z) | Route::SparseGpu(_, z) => {
+                Ok(cpu::sparse::score_sums(&z, scored.factors.on_host(), runs))
+            }
         }
     }
 
@@ -135,7 +125,7 @@ impl Backend<'_> {
 
     /// One piece's sums for those totals.
     pub async fn held_score_sums(&mut self, scored: &Scored<'_>, wide: Number, runs: &Runs<'_>) -> Result<Region> {
-        self.stages().held_score_sums((&scored.design, scored.scaling), (scored.on_device(), wide), runs).await
+        self.stages().held_score_sums((&scored.design, scored.scaling), (scored.factors.on_device(), wide), runs).await
     }
 
     pub async fn gram_of_totals(
@@ -152,8 +142,12 @@ impl Backend<'_> {
     pub async fn gram_of_runs(&mut self, scored: &Scored<'_>, wide: Number, runs: &Runs<'_>) -> Result<ScoreGram> {
         let Scored { design, scaling, .. } = scored;
         let (sums, rounding) = match self.route(design, scaling)? {
-            Route::Cpu(data) => cpu::scores::Scored { data, factors: scored.on_host() }.gram_of_sums(runs, wide).await,
-            Route::Gpu(stages) => stages.gram_of_sums((design, scaling), (scored.on_device(), wide), runs).await?,
+            Route::Cpu(data) => {
+                cpu::scores::Scored { data, factors: scored.factors.on_host() }.gram_of_sums(runs, wide).await
+            }
+            Route::Gpu(stages) => {
+                stages.gram_of_sums((design, scaling), (scored.factors.on_device(), wide), runs).await?
+            }
             Route::SparseCpu(_) | Route::SparseGpu(..) => {
                 let sums = self.score_sums(scored, wide, runs).await?;
                 return self.gram_of_sums(&sums, wide).await;

@@ -20,6 +20,7 @@ pub struct Design<'a> {
     responses: Matrix<'a>,
     pub intercept: bool,
     pub weights: Option<Weights<'a>>,
+    pub offset: Option<Matrix<'a>>,
     /// Each dimension's labels, and where these rows start in them.
     clusters: Vec<(Arc<Cow<'a, [u64]>>, usize)>,
     /// By grouping, once they have been wanted.
@@ -68,7 +69,18 @@ impl<'a> Design<'a> {
         }
         let (x, y, responses) = (x.clone(), y.some_columns(0..1), y.clone());
         let (clusters, factors) = Default::default();
-        Ok(Self { x, y, responses, intercept, weights: None, clusters, factors, staged: None, first_row: 0 })
+        Ok(Self {
+            x,
+            y,
+            responses,
+            intercept,
+            weights: None,
+            offset: None,
+            clusters,
+            factors,
+            staged: None,
+            first_row: 0,
+        })
     }
 
     /// Checks every shape and no value. The design is of X and y alone, and the shape of all that there is.
@@ -79,13 +91,19 @@ impl<'a> Design<'a> {
             check_count("the number of columns of the weights", 1, weights.columns())?;
             check_count("the number of weights", design.rows(), weights.rows())?;
         }
+        if let Some(offset) = &rows.offset {
+            offset.host().ok_or(Error::Buffer { reason: "an offset must be dense and in host memory" })?;
+            check_count("the number of columns of the offset", 1, offset.columns())?;
+            check_count("the number of rows of the offset", design.rows(), offset.rows())?;
+        }
         if rows.clusters.len() > 2 {
             return Err(Error::Clusters { reason: "there can be at most two dimensions" });
         }
         rows.clusters
             .iter()
             .try_for_each(|labels| check_count("the number of cluster labels", design.rows(), labels.len()))?;
-        let shape = Shape { weighted: rows.weights.is_some(), clusters: rows.clusters.len(), ..design.shape() };
+        let (weighted, has_offset) = (rows.weights.is_some(), rows.offset.is_some());
+        let shape = Shape { weighted, has_offset, clusters: rows.clusters.len(), ..design.shape() };
         Ok((design, shape))
     }
 
@@ -97,7 +115,10 @@ impl<'a> Design<'a> {
         let (design, _) = Self::checked(rows, intercept)?;
         let weights = rows.weights.as_ref().map(|weights| Weights::new(weights, first_row)).transpose()?;
         let clusters = rows.clusters.iter().map(|labels| (labels.clone(), 0)).collect();
-        Ok(Self { weights, clusters, first_row, ..design })
+        if let Some((row, _)) = rows.offset.as_ref().and_then(|offset| offset.host()?.first_not_finite()) {
+            return Err(Error::NotFinite { row: first_row + row as u64, column: "the offset".to_owned() });
+        }
+        Ok(Self { weights, offset: rows.offset.clone(), clusters, first_row, ..design })
     }
 
     /// With these dimensions of clusters, whose groupings are already ordered.
@@ -126,6 +147,23 @@ impl<'a> Design<'a> {
         Self { responses: y.clone(), y, staged: None, ..self.clone() }
     }
 
+    /// The same rows and clusters, with other values in their place. The weights must have the same zeros.
+    pub fn with_values(&self, x: Matrix<'a>, y: Matrix<'a>, weights: Option<Weights<'a>>) -> Self {
+        Self { x, responses: y.clone(), y, weights, offset: None, staged: None, ..self.clone() }
+    }
+
+    /// With no weight for those of these rows of the source that it has. They must be in order.
+    pub fn without(&self, rows: &[u64]) -> Result<Self> {
+        let from = |row: u64| rows.partition_point(|&other| other < row);
+        let own = &rows[from(self.first_row)..from(self.first_row + self.rows() as u64)];
+        if rows.is_empty() || (own.is_empty() && self.weights.is_some()) {
+            return Ok(self.clone());
+        }
+        let own = own.iter().map(|row| (row - self.first_row) as usize);
+        let weights = Some(Weights::without(self.weights.as_ref(), self.rows(), own)?);
+        Ok(Self { weights, factors: Arc::default(), ..self.clone() })
+    }
+
     pub fn unweighted(&self) -> Self {
         Self { weights: None, ..self.clone() }
     }
@@ -140,6 +178,7 @@ impl<'a> Design<'a> {
             responses: self.responses.part(rows.clone()),
             intercept: self.intercept,
             weights: self.weights.as_ref().map(|weights| weights.part(rows.clone())).transpose()?,
+            offset: self.offset.as_ref().map(|offset| offset.part(rows.clone())),
             clusters: self.clusters.iter().map(|(labels, first)| (labels.clone(), first + rows.start)).collect(),
             factors: Arc::default(),
             staged: None,
@@ -212,8 +251,15 @@ impl<'a> Design<'a> {
     pub fn shape(&self) -> Shape {
         let (resident, clusters) = (self.x.buffer().is_some(), self.clusters.len());
         let row_entries = self.x.sparsity().map(|sparsity| sparsity.entries as f64 / self.rows() as f64);
-        let responses = self.responses.columns();
-        Shape { resident, clusters, row_entries, responses, ..Shape::of_sums(self.row_counts(), self.columns()) }
+        let (responses, has_offset) = (self.responses.columns(), self.offset.is_some());
+        Shape {
+            resident,
+            has_offset,
+            clusters,
+            row_entries,
+            responses,
+            ..Shape::of_sums(self.row_counts(), self.columns())
+        }
     }
 
     /// For a stage that has no response. The first column stands in, or zeros if X is sparse, so that the same kernels serve.

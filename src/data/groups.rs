@@ -77,7 +77,9 @@ impl Groups {
 
     /// The error of one group's fit, with its row counted among all the rows.
     pub(crate) fn located(&self, group: usize, mut error: Error) -> Error {
-        if let Error::NotFinite { row, .. } | Error::NegativeWeight { row, .. } = &mut error {
+        if let Error::NotFinite { row, .. } | Error::NegativeWeight { row, .. } | Error::Response { row, .. } =
+            &mut error
+        {
             let at = self.span(group).start + *row as usize;
             *row = self.order.as_ref().map_or(at, |order| order[at]) as u64;
         }

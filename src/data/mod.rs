@@ -22,9 +22,9 @@ pub use matrix::{Builder, CompressedRows, Home, HostView, Indices, Layout, Matri
 pub use names::Names;
 pub use rows::Rows;
 pub use shape::{RowCounts, Shape};
-pub use source::{Absorbing, Origin, Source};
+pub use source::{Absorbing, Dropping, Origin, Prepare, Source};
 pub use stream::Stream;
-pub use weights::{WeightView, Weights};
+pub use weights::{DeviceWeights, WeightView, Weights};
 
 /// The slot of the column of ones.
 pub const ONES: usize = 0;

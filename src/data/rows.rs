@@ -14,6 +14,7 @@ pub struct Rows<'a> {
     pub(crate) x: Matrix<'a>,
     pub(crate) y: Matrix<'a>,
     pub(crate) weights: Option<Matrix<'a>>,
+    pub(crate) offset: Option<Matrix<'a>>,
     pub(crate) clusters: Vec<Arc<Cow<'a, [u64]>>>,
     /// From a dataset: these rows with their weights and clusters, already checked.
     pub(crate) prepared: Option<Arc<Design<'a>>>,
@@ -22,7 +23,7 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// The rows of X, and the response for each.
     pub fn new(x: &Matrix<'a>, y: &Matrix<'a>) -> Self {
-        Self { x: x.clone(), y: y.clone(), weights: None, clusters: Vec::new(), prepared: None }
+        Self { x: x.clone(), y: y.clone(), weights: None, offset: None, clusters: Vec::new(), prepared: None }
     }
 
     /// An analytic weight for each row, in host memory: the fit minimises Σwe².
@@ -32,6 +33,14 @@ impl<'a> Rows<'a> {
     #[must_use]
     pub fn weights(mut self, weights: &Matrix<'a>) -> Self {
         self.weights = Some(weights.clone());
+        self
+    }
+
+    /// A value for each row, in host memory, that a [family](crate::Options::family) adds to its linear predictor. For
+    /// counts it is the logarithm of the exposure.
+    #[must_use]
+    pub fn offset(mut self, offset: &Matrix<'a>) -> Self {
+        self.offset = Some(offset.clone());
         self
     }
 
@@ -56,8 +65,8 @@ impl<'a> Rows<'a> {
 
     fn mapped(&self, matrix: impl Fn(&Matrix<'a>) -> Matrix<'a>, labels: impl Fn(&[u64]) -> Vec<u64>) -> Self {
         let clusters = self.clusters.iter().map(|all| Arc::new(labels(all).into())).collect();
-        let weights = self.weights.as_ref().map(&matrix);
-        Self { x: matrix(&self.x), y: matrix(&self.y), weights, clusters, prepared: None }
+        let [weights, offset] = [&self.weights, &self.offset].map(|values| values.as_ref().map(&matrix));
+        Self { x: matrix(&self.x), y: matrix(&self.y), weights, offset, clusters, prepared: None }
     }
 
     pub(crate) fn part(&self, rows: Range<usize>) -> Self {

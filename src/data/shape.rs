@@ -44,6 +44,7 @@ pub struct Shape {
     pub y_stored: Number,
     pub resident: bool,
     pub weighted: bool,
+    pub has_offset: bool,
     /// Dimensions of clusters.
     pub clusters: usize,
     /// If X is sparse, the mean number of entries in a row.
@@ -61,6 +62,7 @@ impl Shape {
             y_stored,
             resident: false,
             weighted,
+            has_offset: false,
             clusters: 0,
             row_entries: sparse.then_some(0.0),
         }
@@ -84,6 +86,7 @@ impl Shape {
             (self.resident != other.resident, "place, on the device or on the host"),
             (self.row_entries.is_some() != other.row_entries.is_some(), "storage, sparse or dense"),
             (self.weighted != other.weighted, "use of weights"),
+            (self.has_offset != other.has_offset, "use of an offset"),
             (self.clusters != other.clusters, "dimensions of clusters"),
         ];
         differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, what)| Err(Error::Mismatch { what }))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::effects::Effects;
 use super::{Factor, Matrix, Names, Rows};
 use crate::device::{Gpu, Spares};
-use crate::number::Number;
+use crate::number::{Family, Number};
 use crate::{Error, Result};
 
 pub(crate) type Chunks<'a> = Box<dyn Iterator<Item = Result<Rows<'a>>> + Send + 'a>;
@@ -31,10 +31,20 @@ pub enum Origin<'a> {
     /// Rows that take work to put together, which is left to the thread that fits them.
     Deferred(Box<dyn FnOnce() -> Result<Source<'a>> + Send + 'a>),
     /// The same for rows with effects to absorb.
-    Absorbed(Box<dyn FnOnce() -> Result<Absorbing> + Send + 'a>),
+    Absorbed(Prepare<'a>),
+}
+
+pub type Prepare<'a> = Box<dyn Fn(Dropping) -> Result<Absorbing> + Send + 'a>;
+
+/// What is left out besides singletons: the levels that this family cannot estimate, and these rows.
+#[derive(Clone, Copy, Default)]
+pub struct Dropping<'r> {
+    pub family: Family,
+    pub rows: &'r [u64],
 }
 
 /// A dataset's columns, with the effects that are to be taken out of them.
+#[derive(Clone)]
 pub struct Absorbing {
     pub effects: Arc<Effects>,
     /// X's and then the responses, each alone and wherever it is.
@@ -42,6 +52,7 @@ pub struct Absorbing {
     /// The type that each was last rounded to.
     pub stored: Vec<Number>,
     pub responses: Vec<String>,
+    pub offset: Option<Matrix<'static>>,
     /// As [`Design::clustered`](super::Design::clustered) takes them.
     pub labels: Vec<(Arc<Cow<'static, [u64]>>, usize)>,
     pub clusters: Vec<Arc<Factor>>,

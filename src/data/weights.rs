@@ -7,8 +7,10 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::factor::built;
+use super::memory::untouched;
 use super::{Factor, HostView, Matrix};
-use crate::device::Copies;
+use crate::device::{Copies, Region};
+use crate::number::{Number, unit_scale};
 use crate::{Error, Result};
 
 /// Rows summed by one task, so that the sums do not depend on the number of threads.
@@ -30,6 +32,21 @@ pub struct Weights<'a> {
     pub least: f64,
     pub copies: Arc<Copies>,
     used: Arc<OnceLock<Factor>>,
+    /// If there are any, the values above tell only which rows have no weight.
+    pub on_device: Option<DeviceWeights>,
+}
+
+/// Weights that a kernel made, and that the host never sees.
+#[derive(Clone)]
+pub struct DeviceWeights {
+    /// In f64, or as pairs of f32.
+    pub values: Region,
+    pub number: Number,
+    /// Where these rows start in those, and the power of two that they are yet to be multiplied by.
+    pub first: usize,
+    pub scale: f64,
+    /// The memory of the response that was made with them, which must not be lent out while they are in use.
+    pub _responses: Region,
 }
 
 /// What one pass finds of some weights, before scaling.
@@ -94,7 +111,34 @@ impl<'a> Weights<'a> {
         let scale = f64::from_bits((2046 - (largest.to_bits() >> 52)).max(1) << 52);
         let totals: Vec<f64> = pieces().map(|rows| rows.map(|row| view.get(row, 0) * scale).sum()).collect();
         let (copies, used) = Default::default();
-        Ok(Self { values: values.clone(), scale, total: totals.iter().sum(), positive, log_sum, least, copies, used })
+        let (values, total) = (values.clone(), totals.iter().sum());
+        Ok(Self { values, scale, total, positive, log_sum, least, copies, used, on_device: None })
+    }
+
+    /// So many weights, or ones, with zeros in these rows.
+    pub fn without(given: Option<&Weights>, count: usize, rows: impl Iterator<Item = usize>) -> Result<Self> {
+        let (view, mut weights) = (given.map(Weights::view), untouched(count));
+        let each = weights.par_iter_mut().enumerate().with_min_len(PIECE);
+        each.for_each(|(row, weight)| *weight = view.map_or(1.0, |view| view.unscaled(row)));
+        rows.for_each(|row| weights[row] = 0.0);
+        Self::new(&Matrix::vector(weights), 0)
+    }
+
+    /// Multiples of the scaled prior weights of so many rows, given their sum, the least that is not zero, and the largest.
+    pub fn of_device(prior: Option<&Self>, rows: usize, held: DeviceWeights, [sum, least, largest]: [f64; 3]) -> Self {
+        let (further, before) = (unit_scale(largest, Number::F32), prior.map_or(1.0, |prior| prior.scale));
+        let ones = || Matrix::strided(&[1.0f32], (rows, 1), (0, 1), 0).expect("one value serves every row");
+        Self {
+            values: prior.map_or_else(ones, |prior| prior.values.clone()),
+            scale: before * further,
+            total: sum * further,
+            positive: prior.map_or(rows as u64, |prior| prior.positive),
+            log_sum: 0.0,
+            least: least / before,
+            copies: Arc::default(),
+            used: prior.map(|prior| prior.used.clone()).unwrap_or_default(),
+            on_device: Some(DeviceWeights { scale: further, ..held }),
+        }
     }
 
     pub fn kept_in(self, copies: Copies) -> Self {
@@ -117,7 +161,17 @@ impl<'a> Weights<'a> {
     }
 
     pub fn part(&self, rows: Range<usize>) -> Result<Self> {
-        Self::new(&self.values.part(rows), 0)
+        let own = Self::new(&self.values.part(rows.clone()), 0)?;
+        let Some(held) = self.on_device.clone() else { return Ok(own) };
+        // Their sum serves only the floors of pivots.
+        let (total, first) = (self.total * own.positive as f64 / self.positive as f64, held.first + rows.start);
+        Ok(Self {
+            scale: self.scale,
+            total,
+            least: self.least,
+            on_device: Some(DeviceWeights { first, ..held }),
+            ..own
+        })
     }
 }
 

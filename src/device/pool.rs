@@ -81,6 +81,14 @@ impl Region {
         Self::of(buffer, 0, buffer.size())
     }
 
+    /// The buffer that it starts, which goes back to the pool with the last region of it.
+    pub fn buffer(&self) -> &wgpu::Buffer {
+        match &self.source {
+            Source::Buffer(lease) if self.offset == 0 => &lease.buffer,
+            _ => unreachable!("it is the start of a buffer"),
+        }
+    }
+
     pub fn is_aligned(&self, alignment: u64) -> bool {
         self.offset.is_multiple_of(alignment)
     }

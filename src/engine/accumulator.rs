@@ -11,7 +11,7 @@ use crate::inference::robust::Equation;
 use crate::inference::{Fit, Inverse, Record};
 use crate::moments::saved::State;
 use crate::moments::{MergedMoments, X, Y, saved};
-use crate::options::{Covariance, Options, Precision};
+use crate::options::{Covariance, GAUSSIAN_OFFSET, Options, Precision};
 use crate::solve::gather::{pool, swept};
 use crate::solve::policy;
 use crate::{Engine, Error, Result};
@@ -44,6 +44,7 @@ impl Engine {
     /// An empty accumulator. Any covariance but the classical one is refused.
     pub fn accumulator(&self, options: &Options) -> Result<Accumulator> {
         options.covariance.in_one_pass()?;
+        options.check_is_gaussian("an accumulator")?;
         Ok(Accumulator {
             engine: self.clone(),
             options: options.clone(),
@@ -95,6 +96,9 @@ impl Accumulator {
         let shape = design.shape();
         shape.check_one_response()?;
         self.options.names.check(shape.columns)?;
+        if shape.has_offset {
+            return Err(GAUSSIAN_OFFSET);
+        }
         if shape.clusters > 0 {
             return Err(Error::OnePass { what: "a clustered covariance" });
         }

@@ -27,6 +27,7 @@ pub struct Gram {
 impl Gram {
     pub(crate) async fn new(place: &Place, design: &Design<'_>, options: &Options) -> Result<Self> {
         options.names.check(design.columns())?;
+        options.check_is_gaussian("a stage on its own")?;
         if options.ridge != 0.0 {
             return Err(Error::Ridge { reason: "the stages take none, but a ridge fit has its own inverse" });
         }

@@ -12,9 +12,9 @@ use crate::{Engine, Error, Options, Result};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Residuals {
-    /// Xβ, with the intercept.
+    /// Xβ with the intercept, or for a family the mean that follows from it.
     pub fitted: Vec<f64>,
-    /// y − Xβ.
+    /// y less that.
     pub residuals: Vec<f64>,
     /// The variants that ran.
     pub kernels: Vec<KernelRun>,
@@ -33,6 +33,20 @@ pub struct Leverage {
 impl Fit {
     /// The fitted value and residual of each row, of the fit's own data or of other rows.
     pub fn residuals(&self, x: &Matrix, y: &Matrix) -> Result<Residuals> {
+        if self.likelihood.as_ref().is_some_and(|found| found.has_offset) {
+            return Err(Error::Unavailable { what: "a residual from X and y alone", with: "an offset" });
+        }
+        let mut found = self.linear_residuals(x, y)?;
+        if !self.family().is_gaussian() {
+            let y = self.inverse().record.run(async |backend| backend.fetched(y).await?.to_vec())?;
+            found.fitted.iter_mut().for_each(|fitted| *fitted = self.family().mean(*fitted).0);
+            found.residuals = y.iter().zip(&found.fitted).map(|(y, mean)| y - mean).collect();
+        }
+        Ok(found)
+    }
+
+    /// The same on the scale of the linear predictor, with no offset.
+    pub(crate) fn linear_residuals(&self, x: &Matrix, y: &Matrix) -> Result<Residuals> {
         self.check_no_effects("a residual from X and y alone")?;
         let inverse = self.inverse();
         let (moments, design) = (&inverse.system.moments, inverse.design(x, Some(y))?);
@@ -81,7 +95,7 @@ impl Engine {
     /// The model's prediction for each row of `x`.
     ///
     /// f32 rows on the device are refused if the model was fitted to f64 whose means f32 cannot hold. Of the options, only
-    /// those about running apply: pins, chunks, profiling and the interrupt.
+    /// the link's scale and those about running apply: pins, chunks, profiling and the interrupt.
     ///
     /// ```
     /// # use olsgpu::{Device, Engine, Matrix, Options};

@@ -36,7 +36,7 @@ impl SecondPass {
         if matches!(options.covariance, Covariance::Classical | Covariance::Hac { .. }) || options.ridge > 0.0 {
             return Err(Error::SecondPass);
         }
-        options.check_instruments()?;
+        options.check_alone()?;
         let totals: Vec<Totals> = equations.all.iter().map(Totals::new).collect();
         let facts = |(equation, totals): (&Equation, &Totals)| {
             format!(

@@ -1,6 +1,7 @@
 //! The estimators.
 
 pub mod effects;
+mod glm;
 pub mod groups;
 pub mod instruments;
 pub mod ols;

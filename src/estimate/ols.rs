@@ -1,6 +1,6 @@
 //! Least squares for one response.
 
-use super::{effects, instruments};
+use super::{effects, glm, instruments};
 use crate::backend::{Backend, Router};
 use crate::data::{Design, Origin, Source};
 use crate::inference::robust::{self, Equation, Sandwich};
@@ -10,6 +10,8 @@ use crate::options::Options;
 use crate::solve::gather;
 use crate::solve::input::Input;
 use crate::solve::policy::{self, Ladder};
+use crate::solve::solution::Solution;
+use crate::solve::system::System;
 use crate::{Error, Result};
 
 /// The fit, wherever the router puts it.
@@ -69,21 +71,39 @@ pub async fn solve(backend: &mut Backend<'_>, input: &mut Input<'_>, options: &O
     if options.has_instruments() {
         return Box::pin(instruments::solve(backend, input, options)).await;
     }
-    let (mut ladder, aim) =
-        (Ladder::of(backend, input, options.precision).await?, policy::aim_of(options.precision, input.shape));
+    if !options.family.is_gaussian() {
+        return Box::pin(glm::plain(backend, input, options)).await;
+    }
+    let mut ladder = Ladder::of(backend, input, options.precision).await?;
+    let solved = policy::solve(backend, input, options, &mut ladder).await?;
+    let (Equation { system, solution, .. }, sandwich) =
+        with_covariance(backend, (input, &mut ladder), options, solved).await?;
+    Fit::new(Inverse::new(system, Record::new(backend, options))?, solution, sandwich)
+}
+
+/// Adds a robust covariance if one is asked for, and solves again if that needs more digits.
+pub async fn with_covariance(
+    backend: &mut Backend<'_>,
+    (input, ladder): (&mut Input<'_>, &mut Ladder),
+    options: &Options,
+    (mut system, mut solution): (System, Solution),
+) -> Result<(Equation, Option<Sandwich>)> {
+    let aim = policy::aim_of(options.precision, input.shape);
     loop {
-        let (system, solution) = policy::solve(backend, input, options, &mut ladder).await?;
         let equation = Equation { system: system.into(), solution, widening: None };
         let sandwich =
             robust::estimate(backend, input, std::slice::from_ref(&equation), options.covariance).await?.pop();
-        let Equation { system, solution, .. } = equation;
         let is_doubtful = |found: &Sandwich| {
-            let digits = found.digits.min(solution.digits_beside(&system, |slot| found.variance(slot)));
+            let Equation { system, solution, .. } = &equation;
+            let digits = found.digits.min(solution.digits_beside(system, |slot| found.variance(slot)));
             ((digits < aim || found.zero.contains(&true)) && !solution.within_input_rounding)
                 || (found.full_leverage > 0 && ladder.arithmetic.product == Number::F32)
         };
-        if !(sandwich.as_ref().is_some_and(is_doubtful) && ladder.retry(backend, input, &system.moments).await?) {
-            return Fit::new(Inverse::new(system, Record::new(backend, options))?, solution, sandwich);
+        if !(sandwich.as_ref().is_some_and(is_doubtful)
+            && ladder.retry(backend, input, &equation.system.moments).await?)
+        {
+            return Ok((equation, sandwich));
         }
+        (system, solution) = policy::solve(backend, input, options, ladder).await?;
     }
 }

@@ -93,7 +93,7 @@ pub async fn fit(router: &Router, source: Source<'_>, options: &Options) -> Resu
     let (mut fits, mut shared) = (Vec::new(), None::<Shared>);
     for response in 0..shape.responses {
         // What one response needed wider arithmetic for is most likely X, which the others share.
-        if !(shape.resident && can_replay || options.has_instruments())
+        if !(shape.resident && can_replay || options.has_instruments() || !options.family.is_gaussian())
             && shared.as_ref().is_none_or(|shared| shared.arithmetic.product < arithmetic.product && can_replay)
         {
             shared = Some(Shared::new(&mut backend, &mut input, options, arithmetic).await?);
@@ -103,7 +103,8 @@ pub async fn fit(router: &Router, source: Source<'_>, options: &Options) -> Resu
         let mut is_repeat = false;
         let attempt = async |backend: &mut Backend<'_>| {
             // A pass that was given up is forgotten along with the clusters, which a new first pass must count.
-            let restarts = std::mem::replace(&mut is_repeat, true) && can_replay;
+            let restarts = (std::mem::replace(&mut is_repeat, true) && can_replay)
+                || (response > 0 && !options.family.is_gaussian());
             if restarts {
                 input.restart();
             }

@@ -1,11 +1,11 @@
-//! What a fit has besides its terms, if it has absorbed effects or instruments.
+//! What a fit has besides its terms, if it has absorbed effects, instruments or a family.
 
 use std::sync::Arc;
 
 use super::{FTest, Fit};
 use crate::data::effects::{Catalogue, Effect};
 use crate::moments::Y;
-use crate::number::{DoubleDouble, distributions};
+use crate::number::{DoubleDouble, Family, distributions};
 use crate::{Error, Result, Warning};
 
 pub struct Absorption {
@@ -26,6 +26,19 @@ pub struct Instrumented {
     pub first_stage: Vec<FirstStage>,
     pub wu_hausman: Option<FTest>,
     pub sargan: Option<ChiSquaredTest>,
+}
+
+#[derive(Debug)]
+pub struct Likelihood {
+    pub deviance: f64,
+    pub log_likelihood: f64,
+    pub iterations: u64,
+    /// The rows that were dropped as separated, in order, apart from whole levels of an effect.
+    pub separated: Vec<u64>,
+    /// Of the rows as they were given.
+    pub is_weighted: bool,
+    pub has_offset: bool,
+    pub has_fractions: bool,
 }
 
 /// One absorbed effect, in a [`Summary`](crate::Summary).
@@ -83,6 +96,24 @@ impl Fit {
     pub(crate) fn instrumenting(mut self, found: Instrumented, total: DoubleDouble, warnings: Vec<Warning>) -> Self {
         self.warnings.extend(warnings);
         Self { instrumented: Some(found.into()), tss: total, ..self }
+    }
+
+    pub(crate) fn maximising(mut self, likelihood: Likelihood, warnings: Vec<Warning>) -> Self {
+        self.warnings.splice(..0, warnings);
+        Self { likelihood: Some(likelihood.into()), ..self }
+    }
+
+    /// The [family](crate::Options::family) that it was fitted with.
+    pub fn family(&self) -> Family {
+        self.inverse.record.options.family
+    }
+
+    /// Twice what the log-likelihood falls short of its value at μ = y. For least squares it is Σwe².
+    pub fn deviance(&self) -> Option<f64> {
+        let moments = &self.system().moments;
+        let squares =
+            || self.rss.hi / moments.row_counts.weight_scale / moments.scaling.scales[Y] / moments.scaling.scales[Y];
+        distributions::finite(self.likelihood.as_ref().map_or_else(squares, |found| found.deviance))
     }
 
     /// The estimates of the [absorbed](crate::Selection::absorb) effects, in the order that they were named in.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::robust::Sandwich;
-use super::{Absorption, Instrumented, Inverse};
+use super::{Absorption, Instrumented, Inverse, Likelihood};
 use crate::device::DeviceInfo;
 use crate::device::kernel::KernelRun;
 use crate::moments::Y;
@@ -31,6 +31,9 @@ pub struct Fit {
     pub(crate) sandwich: Option<Arc<Sandwich>>,
     pub(crate) absorption: Option<Arc<Absorption>>,
     pub(crate) instrumented: Option<Arc<Instrumented>>,
+    pub(crate) likelihood: Option<Arc<Likelihood>>,
+    /// See [`Solution::known_variance`].
+    pub(super) known_variance: Option<f64>,
     /// Whether the terms themselves span a constant.
     pub(super) centred: bool,
     pub(super) digits: f64,
@@ -45,7 +48,7 @@ impl Fit {
         let centred = row_counts.intercept || system.spans_constant();
         let rss = if solution.exact { DoubleDouble::ZERO } else { solution.rss };
         let tss = if centred { solution.tss } else { system.moments.squares[Y] };
-        let df_resid = system.df_resid();
+        let (df_resid, known_variance) = (system.df_resid(), solution.known_variance);
 
         let is_ridge = options.ridge > 0.0;
         let (mut coefficients, mut std_errors, mut negative, mut zero) =
@@ -62,6 +65,7 @@ impl Fit {
             let kept = system.swept.kept[slot];
             coefficients.push(if kept { in_units(solution.estimate(system, slot, None).0)? } else { 0.0 });
             let variance = match &sandwich {
+                None if kept && known_variance.is_some() => known_variance.map(|known| known * system.variances[slot]),
                 _ if !kept || df_resid == 0 || is_ridge => None,
                 Some(sandwich) => sandwich.variance(slot).or_else(|| {
                     if sandwich.zero[slot] { &mut zero } else { &mut negative }.push(options.names.of(slot));
@@ -87,13 +91,16 @@ impl Fit {
         }
         let (noise, drift) = system.absorbing_errors();
         let of_bread = sandwich.as_ref().map_or(system.digits(), |found| found.digits);
+        let of_rows = system::digits(noise + drift * drift + 0.5 * solution.weights_error, 1.0);
         let std_error_digits =
-            tenths(of_bread.min(system::digits(noise + drift * drift, 1.0)).min(solution.rss_digits()));
-        if df_resid == 0 && !is_ridge {
+            tenths(of_bread.min(of_rows).min(known_variance.map_or(solution.rss_digits(), |_| 15.0)));
+        if known_variance.is_some() {
+            // No standard error rests on the residuals.
+        } else if df_resid == 0 && !is_ridge {
             warnings.push(Warning::Saturated);
         } else if system.moments.is_inside(Y) {
             warnings.push(Warning::ExactFit);
-        } else if tss.hi <= 0.0 {
+        } else if tss.hi <= 0.0 && options.family.is_gaussian() {
             warnings.push(Warning::ConstantResponse);
         } else if is_ridge {
             // It has no standard errors, but σ and R² have their digits.
@@ -104,7 +111,8 @@ impl Fit {
         } else if solution.within_input_rounding {
             warnings.push(Warning::ExactFit);
         }
-        let has_std_errors = std_errors.iter().any(Option::is_some) && !solution.within_input_rounding;
+        let has_std_errors =
+            std_errors.iter().any(Option::is_some) && (known_variance.is_some() || !solution.within_input_rounding);
         if has_std_errors && std_error_digits < aim {
             warnings.push(Warning::FewStdErrorDigits { digits: std_error_digits, aim, precision });
         }
@@ -135,6 +143,8 @@ impl Fit {
             sandwich,
             absorption: None,
             instrumented: None,
+            likelihood: None,
+            known_variance,
             centred,
             digits,
             std_error_digits,
@@ -197,7 +207,7 @@ impl Fit {
     /// Whether there are standard errors, and so a covariance.
     pub(crate) fn has_inference(&self) -> bool {
         let is_void = |found: &Arc<Sandwich>| self.system().kept().all(|slot| found.zero[slot]);
-        self.df_resid() > 0
+        (self.df_resid() > 0 || self.known_variance.is_some())
             && self.system().moments.penalties.is_empty()
             && !self.sandwich.as_ref().is_some_and(is_void)
     }
@@ -207,14 +217,15 @@ impl Fit {
         self.centred || self.absorption.is_some()
     }
 
-    /// The share of the response's variation that the model explains. With instruments it may be negative.
+    /// The share of the response's variation that the model explains. With instruments it may be negative. Only least squares has it.
     pub fn r_squared(&self) -> Option<f64> {
-        self.overall_r_squared().unwrap_or_else(|| self.r_squared_of_terms())
+        self.overall_r_squared().unwrap_or_else(|| self.r_squared_of_terms()).filter(|_| self.family().is_gaussian())
     }
 
     pub(super) fn r_squared_of_terms(&self) -> Option<f64> {
         let explained = if self.instrumented.is_some() { (self.tss - self.rss).hi } else { self.explained() };
-        (self.tss.hi > 0.0 && !self.system().moments.is_inside(Y)).then(|| (explained / self.tss.hi).min(1.0))
+        (self.tss.hi > 0.0 && !self.system().moments.is_inside(Y) && self.family().is_gaussian())
+            .then(|| (explained / self.tss.hi).min(1.0))
     }
 
     pub(crate) fn explained(&self) -> f64 {
@@ -227,12 +238,13 @@ impl Fit {
         finite(1.0 - (1.0 - self.r_squared()?) * df_total / self.df_left())
     }
 
-    /// The residual standard error.
+    /// The residual standard error of least squares.
     pub fn sigma(&self) -> Option<f64> {
         let moments = &self.system().moments;
         finite(
             (self.rss.hi / self.df_left()).sqrt() / moments.row_counts.weight_scale.sqrt() / moments.scaling.scales[Y],
         )
+        .filter(|_| self.family().is_gaussian())
     }
 
     /// A cautious estimate of the correct significant digits of the worst coefficient,

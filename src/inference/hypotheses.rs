@@ -19,7 +19,8 @@ pub struct FTest {
     pub statistic: f64,
     /// The chance of a larger one if the restrictions hold.
     pub p_value: f64,
-    /// The degrees of freedom: the number of restrictions, and [`Fit::df_inference`].
+    /// The degrees of freedom: the number of restrictions, and [`Fit::df_inference`]. With a family other than gaussian
+    /// the second is `u64::MAX`, for infinity: the test is then χ² over the first.
     pub df: (u64, u64),
 }
 
@@ -27,6 +28,11 @@ impl Fit {
     /// The degrees of freedom of every t and F: the residual ones, or with clusters the smallest G − 1.
     pub fn df_inference(&self) -> u64 {
         self.n_clusters().iter().min().map_or(self.df_resid(), |count| count - 1)
+    }
+
+    /// The same, or infinitely many for a family, whose tests are z and χ².
+    pub(crate) fn df_tests(&self) -> u64 {
+        if self.family().is_gaussian() { self.df_inference() } else { distributions::NORMAL }
     }
 
     /// The number of clusters in each dimension.
@@ -39,7 +45,8 @@ impl Fit {
         if let Some(sandwich) = &self.sandwich {
             return Ok(Box::new(|i, j| sandwich.matrix.get(i, j)));
         }
-        let (b, variance) = (self.inverse().entries()?, DoubleDouble::from(self.rss.hi / self.df_resid() as f64));
+        let variance = DoubleDouble::from(self.known_variance.unwrap_or(self.rss.hi / self.df_resid() as f64));
+        let b = self.inverse().entries()?;
         Ok(Box::new(move |i, j| b.inverse(i, j) * variance))
     }
 
@@ -63,7 +70,7 @@ impl Fit {
 
     /// The confidence interval of each of the [coefficients](Self::coefficients), at a `level` such as 0.95.
     pub fn confidence_intervals(&self, level: f64) -> Result<Vec<Option<(f64, f64)>>> {
-        let t = distributions::t_critical(level, self.df_inference())?;
+        let t = distributions::t_critical(level, self.df_tests())?;
         let each = self.coefficients().iter().zip(self.std_errors());
         Ok(each.map(|(&estimate, &std_error)| distributions::interval(estimate, std_error, t)).collect())
     }
@@ -118,11 +125,11 @@ impl Fit {
         )
     }
 
-    /// The test that every term but the constant and any effects is zero. Under a robust covariance or with instruments
-    /// it is Wald's, which needs more clusters than terms.
+    /// The test that every term but the constant and any effects is zero. Under a robust covariance, with instruments or
+    /// with a family it is Wald's, which needs more clusters than terms.
     pub fn f_test(&self) -> Option<FTest> {
         let system = self.has_inference().then(|| self.system())?;
-        if self.sandwich.is_none() && self.instrumented.is_none() {
+        if self.sandwich.is_none() && self.instrumented.is_none() && self.family().is_gaussian() {
             let df = (self.df_model(), self.df_resid());
             return FTest::new(self.explained() / df.0 as f64 / (self.rss.hi / df.1 as f64), df);
         }
@@ -148,8 +155,10 @@ impl Fit {
         tests: &[(Contrast, DoubleDouble)],
         covariance: impl Fn(usize, usize) -> DoubleDouble,
     ) -> Option<FTest> {
-        let (system, df) = (self.system(), (tests.len() as u64, self.df_inference()));
-        if self.df_resid() == 0 || (!self.n_clusters().is_empty() && df.0 > df.1) {
+        let (system, df) = (self.system(), (tests.len() as u64, self.df_tests()));
+        if (self.df_resid() == 0 && self.known_variance.is_none())
+            || (!self.n_clusters().is_empty() && df.0 > self.df_inference())
+        {
             return None;
         }
         let mut matrix = Symmetric::zeros(X + tests.len(), system.moments.arithmetic.product == Number::F64x2);
@@ -177,8 +186,11 @@ impl Fit {
         FTest::new(-swept.matrix.get(Y, Y).hi / df.0 as f64, df).filter(|_| swept.kept[X..].iter().all(|&kept| kept))
     }
 
-    /// The Gaussian log-likelihood, as R has it. Undefined for an exact fit, and with instruments.
+    /// The log-likelihood, as R has it. Undefined for an exact fit by least squares, and with instruments.
     pub fn log_likelihood(&self) -> Option<f64> {
+        if let Some(found) = &self.likelihood {
+            return distributions::finite(found.log_likelihood);
+        }
         let (moments, n) = (&self.system().moments, self.n_obs() as f64);
         let log_units = 2.0 * moments.scaling.scales[Y].ln() + moments.row_counts.weight_scale.ln();
         distributions::finite(
@@ -187,14 +199,18 @@ impl Fit {
         .filter(|_| self.instrumented.is_none())
     }
 
-    /// Akaike's criterion, with σ² counted as a parameter.
-    pub fn aic(&self) -> Option<f64> {
-        Some(2.0 * (self.df_effective() + 1.0) - 2.0 * self.log_likelihood()?)
+    fn parameters(&self) -> f64 {
+        self.df_effective() + f64::from(self.family().is_gaussian())
     }
 
-    /// Schwarz's criterion, with σ² counted as a parameter.
+    /// Akaike's criterion. For least squares, σ² counts as a parameter.
+    pub fn aic(&self) -> Option<f64> {
+        Some(2.0 * self.parameters() - 2.0 * self.log_likelihood()?)
+    }
+
+    /// Schwarz's criterion, with the same parameters.
     pub fn bic(&self) -> Option<f64> {
-        Some((self.n_obs() as f64).ln() * (self.df_effective() + 1.0) - 2.0 * self.log_likelihood()?)
+        Some((self.n_obs() as f64).ln() * self.parameters() - 2.0 * self.log_likelihood()?)
     }
 }
 

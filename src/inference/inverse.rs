@@ -111,7 +111,7 @@ impl Inverse {
         match (self.system.moments.absorbed.is_some(), self.record.options.has_instruments()) {
             (true, _) => Err(Error::Unavailable { what, with: "absorbed effects" }),
             (_, true) => Err(Error::Unavailable { what, with: "instruments" }),
-            _ => Ok(()),
+            _ => self.record.options.check_is_gaussian(what),
         }
     }
 

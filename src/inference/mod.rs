@@ -10,7 +10,7 @@ pub mod robust;
 mod summary;
 mod table;
 
-pub use extensions::{AbsorbedEffect, Absorption, ChiSquaredTest, FirstStage, Instrumented};
+pub use extensions::{AbsorbedEffect, Absorption, ChiSquaredTest, FirstStage, Instrumented, Likelihood};
 pub use fit::Fit;
 pub use hypotheses::FTest;
 pub use inverse::Inverse;

@@ -7,7 +7,7 @@ use super::{AbsorbedEffect, ChiSquaredTest, FTest, FirstStage, Fit, robust};
 use crate::Result;
 use crate::device::DeviceInfo;
 use crate::moments::{X, Y};
-use crate::number::distributions;
+use crate::number::{Family, distributions};
 use crate::options::Covariance;
 
 /// One estimated coefficient and its inference.
@@ -23,7 +23,7 @@ pub struct Term {
     pub std_error: Option<f64>,
     /// The estimate over its standard error.
     pub t_value: Option<f64>,
-    /// Two-sided, from Student's t with [`Fit::df_inference`] degrees of freedom.
+    /// Two-sided, from Student's t with [`Fit::df_inference`] degrees of freedom, or for a family from the normal distribution.
     pub p_value: Option<f64>,
     /// The lower end of the confidence interval.
     pub ci_low: Option<f64>,
@@ -79,6 +79,15 @@ pub struct Summary {
     pub wu_hausman: Option<FTest>,
     #[cfg_attr(feature = "serde", serde(default))]
     pub sargan: Option<ChiSquaredTest>,
+    /// The family, the deviance, and for any but gaussian its iterations and the rows that were dropped as separated.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub family: Family,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub deviance: Option<f64>,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub iterations: Option<u64>,
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub n_separated: u64,
     pub sigma: Option<f64>,
     pub f_statistic: Option<f64>,
     pub f_p_value: Option<f64>,
@@ -114,11 +123,36 @@ impl Fit {
         let term = |(index, slot): (usize, usize)| {
             let (estimate, std_error) = (self.coefficients()[index], self.std_errors()[index]);
             let t_value = std_error.and_then(|std_error| distributions::finite(estimate / std_error));
-            let p_value = t_value.map(|t| distributions::t_two_sided(t, self.df_inference() as f64));
+            let p_value = t_value.map(|t| distributions::t_two_sided(t, self.df_tests() as f64));
             let (ci_low, ci_high) = intervals[index].unzip();
             Term { name: names.of(slot), estimate, std_error, t_value, p_value, ci_low, ci_high }
         };
         Ok(system.terms().enumerate().filter(|(_, slot)| system.swept.kept[*slot]).map(term).collect())
+    }
+
+    fn notes(&self, has_f_test: bool) -> Vec<String> {
+        let (mut notes, catalogue) = (Vec::new(), self.absorption.as_ref().map(|found| &*found.catalogue));
+        if self.sandwich.is_some() && !has_f_test && self.df_model() > 0 && self.rss.hi > 0.0 {
+            notes
+                .push("F is undefined, because the slopes' covariance is singular or not positive definite".to_owned());
+        }
+        if let Some(count @ 2..) = catalogue.map(|catalogue| catalogue.most_components()) {
+            notes.push(format!("The effects form {count} connected components, and compare only within each"));
+        }
+        let ends = if self.family().is_binary() { "all 0 or all 1" } else { "all 0" };
+        for ((name, ..), levels) in
+            catalogue.iter().flat_map(|catalogue| catalogue.listed().zip(&catalogue.dropped.levels))
+        {
+            notes.extend((*levels > 0).then(|| {
+                format!("Dropped as separated: {levels} of the levels of {name}, whose responses are {ends}")
+            }));
+        }
+        if self.likelihood.as_ref().is_some_and(|found| found.has_fractions) {
+            notes.push("A response between 0 and 1 is a share of as many trials as its row's weight".to_owned());
+        }
+        let failure = self.inverse().record.failure.as_ref();
+        notes.extend(failure.map(|cause| format!("the CPU took over from the GPU, because {cause}")));
+        notes
     }
 
     /// Every figure of the table, with intervals at a `level` such as 0.95.
@@ -132,15 +166,19 @@ impl Fit {
             levels: levels as u64,
             slopes: slopes.to_vec(),
         };
-        let n_singletons = catalogue.map_or(0, |catalogue| catalogue.singletons);
-        let components = catalogue.map(|catalogue| catalogue.most_components()).filter(|&count| count > 1);
+        let (n_singletons, of_levels) =
+            catalogue.map_or((0, 0), |found| (found.dropped.singletons, found.dropped.separated));
+        let likelihood = self.likelihood.as_deref();
+        let n_separated = of_levels + likelihood.map_or(0, |found| found.separated.len() as u64);
+        let is_weighted =
+            likelihood.map(|found| found.is_weighted).or(catalogue.map(|catalogue| catalogue.is_weighted));
         Ok(Summary {
             response: options.names.of(Y),
             terms: self.terms_at(level)?,
             level,
             aliased: self.aliased().into_iter().map(|column| options.names.of(X + column)).collect(),
             n_obs: self.n_obs(),
-            n_dropped: row_counts.zero_weights - n_singletons,
+            n_dropped: row_counts.zero_weights - n_singletons - n_separated,
             missing: BTreeMap::new(),
             n_clusters: self.n_clusters().to_vec(),
             df_model: self.df_model(),
@@ -158,13 +196,17 @@ impl Fit {
             first_stage: instrumented.map(|found| found.first_stage.clone()).unwrap_or_default(),
             wu_hausman: instrumented.and_then(|found| found.wu_hausman),
             sargan: instrumented.and_then(|found| found.sargan),
+            family: self.family(),
+            deviance: self.deviance(),
+            iterations: likelihood.map(|found| found.iterations),
+            n_separated,
             sigma: self.sigma(),
             f_statistic: f_test.map(|test| test.statistic),
             f_p_value: f_test.map(|test| test.p_value),
             log_likelihood: self.log_likelihood(),
             aic: self.aic(),
             bic: self.bic(),
-            weighted: catalogue.map_or(row_counts.weighted, |catalogue| catalogue.is_weighted),
+            weighted: is_weighted.unwrap_or(row_counts.weighted),
             covariance: options.covariance.name().to_owned(),
             lags: match options.covariance {
                 Covariance::Hac { lags } => lags.or(Some(robust::default_lags(self.n_obs()))),
@@ -174,22 +216,7 @@ impl Fit {
             digits: self.digits(),
             std_error_digits: self.std_error_digits(),
             warnings: self.warnings().iter().map(ToString::to_string).collect(),
-            notes: (self.sandwich.is_some() && f_test.is_none() && self.df_model() > 0 && self.rss.hi > 0.0)
-                .then(|| {
-                    "F is undefined, because the slopes' covariance is singular or not positive definite".to_owned()
-                })
-                .into_iter()
-                .chain(components.map(|count| {
-                    format!("The effects form {count} connected components, and compare only within each")
-                }))
-                .chain(
-                    self.inverse()
-                        .record
-                        .failure
-                        .as_ref()
-                        .map(|cause| format!("the CPU took over from the GPU, because {cause}")),
-                )
-                .collect(),
+            notes: self.notes(f_test.is_some()),
             device: self.device().clone(),
             kernels: self.kernels().iter().map(|run| run.name.to_owned()).collect(),
         })

@@ -34,7 +34,8 @@ impl Summary {
     pub(super) fn cells(&self) -> Vec<[String; 7]> {
         let percent = |share: f64| format!("{}%", (1e10 * share).round() / 1e8);
         let (low, high) = (percent(0.5 - 0.5 * self.level), percent(0.5 + 0.5 * self.level));
-        let mut rows = vec![[&self.response, "estimate", "std error", "t", "p", &low, &high].map(printable)];
+        let statistic = if self.family.is_gaussian() { "t" } else { "z" };
+        let mut rows = vec![[&self.response, "estimate", "std error", statistic, "p", &low, &high].map(printable)];
         rows.extend(self.terms.iter().map(|term| {
             let (estimate, std_error, t) =
                 (figure(Some(term.estimate), 6), figure(term.std_error, 4), figure(term.t_value, 4));
@@ -89,6 +90,9 @@ impl Summary {
         if self.n_singletons > 0 {
             write!(f, "\nSingletons: {} more rows dropped", self.n_singletons)?;
         }
+        if self.n_separated > 0 {
+            write!(f, "\nSeparated: {} more rows dropped", self.n_separated)?;
+        }
         let listed = |effect: &AbsorbedEffect| {
             let slopes =
                 if effect.slopes.is_empty() { String::new() } else { format!("[{}]", effect.slopes.join(", ")) };
@@ -117,9 +121,40 @@ impl Summary {
         })
     }
 
+    fn write_squares(&self, f: &mut impl fmt::Write) -> fmt::Result {
+        let Self { n_obs, df_model, df_inference, .. } = self;
+        let mut df_resid = self.df_resid.to_string();
+        if self.ridge > 0.0 {
+            write!(f, "\nRidge: λ = {}, with {:.2} effective parameters", self.ridge, self.df_effective)?;
+            df_resid = format!("{:.2}", *n_obs as f64 - self.df_effective);
+        }
+        writeln!(f, "\nStandard errors: {}", self.std_errors())?;
+        writeln!(f, "Residual standard error: {} on {df_resid} degrees of freedom", figure(self.sigma, 4))?;
+        let label = if self.r_squared_centred { "R²" } else { "Uncentred R²" };
+        let within = if self.absorbed.is_empty() {
+            String::new()
+        } else {
+            format!(", within: {}", figure(self.within_r_squared, 4))
+        };
+        writeln!(f, "{label}: {}, adjusted: {}{within}", figure(self.r_squared, 4), figure(self.adj_r_squared, 4))?;
+        if self.ridge == 0.0 {
+            let (statistic, p) = (figure(self.f_statistic, 4), probability(self.f_p_value));
+            writeln!(f, "F({df_model}, {df_inference}): {statistic}, p: {p}")?;
+        }
+        Ok(())
+    }
+
+    fn write_deviance(&self, f: &mut impl fmt::Write) -> fmt::Result {
+        writeln!(f, "\nFamily: {}, in {} iterations", self.family.name(), self.iterations.unwrap_or(0))?;
+        writeln!(f, "Standard errors: {}", self.std_errors())?;
+        writeln!(f, "Deviance: {} on {} degrees of freedom", figure(self.deviance, 6), self.df_resid)?;
+        let statistic = figure(self.f_statistic.map(|statistic| statistic * self.df_model as f64), 4);
+        writeln!(f, "Wald χ²({}): {statistic}, p: {}", self.df_model, probability(self.f_p_value))
+    }
+
     /// The lines under the terms.
     pub(super) fn write_figures(&self, f: &mut impl fmt::Write) -> fmt::Result {
-        let Self { n_obs, n_dropped, df_model, df_resid, df_inference, digits, precision, .. } = self;
+        let Self { n_obs, n_dropped, digits, precision, .. } = self;
         if !self.aliased.is_empty() {
             writeln!(f, "Left out as collinear: {}", printable(&self.aliased.join(", ")))?;
         }
@@ -138,24 +173,7 @@ impl Summary {
             write!(f, "\nMissing: {}", listed.join(", "))?;
         }
         self.write_effects(f)?;
-        let mut df_resid = df_resid.to_string();
-        if self.ridge > 0.0 {
-            write!(f, "\nRidge: λ = {}, with {:.2} effective parameters", self.ridge, self.df_effective)?;
-            df_resid = format!("{:.2}", *n_obs as f64 - self.df_effective);
-        }
-        writeln!(f, "\nStandard errors: {}", self.std_errors())?;
-        writeln!(f, "Residual standard error: {} on {df_resid} degrees of freedom", figure(self.sigma, 4))?;
-        let label = if self.r_squared_centred { "R²" } else { "Uncentred R²" };
-        let within = if self.absorbed.is_empty() {
-            String::new()
-        } else {
-            format!(", within: {}", figure(self.within_r_squared, 4))
-        };
-        writeln!(f, "{label}: {}, adjusted: {}{within}", figure(self.r_squared, 4), figure(self.adj_r_squared, 4))?;
-        if self.ridge == 0.0 {
-            let (statistic, p) = (figure(self.f_statistic, 4), probability(self.f_p_value));
-            writeln!(f, "F({df_model}, {df_inference}): {statistic}, p: {p}")?;
-        }
+        if self.family.is_gaussian() { self.write_squares(f) } else { self.write_deviance(f) }?;
         self.write_instruments(f)?;
         if self.first_stage.is_empty() {
             let [likelihood, aic, bic] = [self.log_likelihood, self.aic, self.bic].map(fixed);

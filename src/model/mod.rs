@@ -7,10 +7,11 @@ pub use prediction::Prediction;
 use crate::device::kernel::MAX_COLUMNS;
 use crate::inference::Fit;
 use crate::moments::{Symmetric, X, Y};
-use crate::number::Number;
+use crate::number::{Family, Number};
 use crate::{Error, Result};
 
-const VERSION: u32 = 1;
+/// Least squares is still written as version 1, which has no family.
+const VERSION: u32 = 2;
 
 /// The coefficients and their covariance with no device behind them, from [`Fit::model`], for [`Engine::predict`](crate::Engine::predict).
 ///
@@ -33,9 +34,13 @@ pub(crate) struct Parts {
     /// The upper triangle by rows, and its second parts if the fit was in extended precision.
     pub covariance: Vec<f64>,
     pub covariance_low: Vec<f64>,
-    /// In y's own units.
+    /// In y's own units, or 1 for a family. None if there is no covariance.
     pub sigma: Option<f64>,
     pub df: u64,
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Family::is_gaussian"))]
+    pub family: Family,
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "std::ops::Not::not"))]
+    pub has_offset: bool,
 }
 
 impl Fit {
@@ -53,15 +58,17 @@ impl Fit {
             (i..slots).for_each(|j| covariance.set(i, j, entry(i, j)));
         }
         Ok(Model(Parts {
-            version: VERSION,
+            version: if self.family().is_gaussian() { 1 } else { VERSION },
             names: (X..slots).map(|slot| names.of(slot)).collect(),
             scales: moments.scaling.scales.clone(),
             centres: moments.scaling.centres.clone(),
             coefficients: self.beta.iter().map(|value| [value.hi, value.lo]).collect(),
             covariance: std::mem::take(&mut covariance.hi),
             covariance_low: std::mem::take(&mut covariance.lo),
-            sigma: self.sigma().filter(|_| self.has_inference()),
-            df: self.df_inference(),
+            sigma: self.likelihood.as_ref().map_or(self.sigma(), |_| Some(1.0)).filter(|_| self.has_inference()),
+            df: self.df_tests(),
+            family: self.family(),
+            has_offset: self.likelihood.as_ref().is_some_and(|found| found.has_offset),
         }))
     }
 }
@@ -89,8 +96,8 @@ impl TryFrom<Parts> for Model {
 
     fn try_from(parts: Parts) -> Result<Self> {
         let refuse = |reason: String| Err(Error::Stored { what: "model", reason });
-        if parts.version != VERSION {
-            return refuse(format!("its format is version {}, and this release reads {VERSION}", parts.version));
+        if !(1..=VERSION).contains(&parts.version) {
+            return refuse(format!("its format is version {}, and this release reads up to {VERSION}", parts.version));
         }
         let (columns, slots) = (parts.names.len(), X + parts.names.len());
         let entries = slots * (slots + 1) / 2;

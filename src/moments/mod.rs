@@ -3,6 +3,7 @@
 //! Everything is indexed by slot: the column of ones, y, then the columns of X.
 
 mod absorbed;
+mod link;
 mod margins;
 mod merged;
 pub mod probe;
@@ -15,6 +16,7 @@ mod symmetric;
 pub mod words;
 
 pub use absorbed::{Absorbed, ColumnErrors};
+pub use link::{Link, LinkSums};
 pub use margins::{Margins, Products, Vectors};
 pub use merged::MergedMoments;
 pub use scaling::{Range, Scaling};

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use foldhash::HashMap;
+use libm::erfc;
 use statrs::function::beta::checked_beta_reg;
-use statrs::function::erf::erfc;
 use statrs::function::gamma::checked_gamma_ur;
 
 use crate::{Error, Result};
@@ -13,6 +13,9 @@ use crate::{Error, Result};
 /// From here on the incomplete beta function loses digits in its gamma functions,
 /// and an expansion is better.
 const MANY: f64 = 1e5;
+
+/// The degrees of freedom that make t normal, and F a χ² over its own.
+pub const NORMAL: u64 = u64::MAX;
 
 /// P(|T| > |t|) for Student's t with `df` degrees of freedom.
 pub fn t_two_sided(t: f64, df: f64) -> f64 {

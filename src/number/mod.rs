@@ -2,9 +2,11 @@
 
 pub mod distributions;
 mod double_double;
+mod family;
 mod kind;
 mod rounding;
 
 pub use double_double::DoubleDouble;
+pub use family::Family;
 pub use kind::Number;
 pub use rounding::{Arithmetic, Rounding, input_rounding, rounded, run_length, unit_roundoff, unit_scale};

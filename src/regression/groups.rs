@@ -101,7 +101,7 @@ impl Work<'_> {
         }
         let (division, first) = (Groups::from_labels(&labels), self.fits.len());
         self.fits.resize_with(first + groups.len() * responses, || Err(all_dropped()));
-        let by_response = chunk.map(|chunk| rows(&setup.encoding, chunk, 1)).transpose()?;
+        let by_response = chunk.map(|chunk| rows(setup, chunk, 1)).transpose()?;
         for (response, rows) in by_response.iter().flatten().enumerate() {
             let fits = setup.engine.fit_groups(rows, &division, &setup.options)?;
             self.profile.add_call(fits.iter().flatten());

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use olsgpu_tables::design::{Block, Clustering, Counts, Data, ModelBatch};
+use olsgpu_tables::design::{Block, Clustering, Counts, Data, Encoding, ModelBatch};
 use olsgpu_tables::formula::Variable;
 use rayon::prelude::*;
 
 use super::setup::{Setup, Stop};
 use crate::data::memory::untouched;
-use crate::{Dataset, Engine, Error, Fit, Matrix, Options, Result, Values};
+use crate::{Dataset, Engine, Error, Fit, Matrix, Options, Result, Selection, Values};
 
 /// Something with values for each row that a fit needs.
 #[derive(Clone, Copy)]
@@ -18,13 +18,19 @@ enum Need<'s> {
     Response(usize),
     Slope(usize),
     Weights,
+    Offset,
     Cluster(usize),
     Effect(usize),
 }
 
-fn response_name(data: &Data, response: &Variable) -> String {
+/// Unless there are none, or they go with no link and so are taken from the responses.
+fn offset_name(data: &Data, has_link: bool) -> Option<String> {
     let offsets: Vec<_> = data.plan.formula.offsets.iter().map(|offset| &offset.form).collect();
-    format!("{:?} less {offsets:?}", response.form)
+    (!offsets.is_empty() && data.plan.request.has_link == has_link).then(|| format!("offset {offsets:?}"))
+}
+
+fn response_name(data: &Data, response: &Variable) -> String {
+    format!("{:?} less {:?}", response.form, offset_name(data, false))
 }
 
 fn slope_name(slope: &Variable) -> String {
@@ -48,6 +54,7 @@ fn needs<'s>(Setup { data, encoding, .. }: &'s Setup) -> Vec<(Need<'s>, Vec<Stri
     );
     all.extend(plan.formula.slopes().enumerate().map(|(at, slope)| (Need::Slope(at), vec![slope_name(slope)])));
     all.extend(plan.request.weights.iter().map(|name| (Need::Weights, vec![format!("weights {name}")])));
+    all.extend(offset_name(data, true).map(|name| (Need::Offset, vec![name])));
     all.extend(plan.effects.iter().enumerate().map(|(at, by)| (Need::Effect(at), vec![labels_name(by)])));
     all.extend(plan.clusters.iter().enumerate().map(|(at, by)| (Need::Cluster(at), vec![labels_name(by)])));
     let mut seen = std::collections::HashSet::new();
@@ -124,6 +131,7 @@ impl<'s> Read<'s> {
                 (Need::Cluster(at), Cells::Labels(all)) => all.extend(&frame.clusters[at]),
                 (Need::Effect(at), Cells::Labels(all)) => all.extend(&frame.effects[at]),
                 (Need::Response(at), all) => all.extend(&frame.y[at]),
+                (Need::Offset, all) => all.extend(frame.offset.as_deref().unwrap_or_default()),
                 (Need::Slope(at), all) => all.extend(&frame.slopes[at]),
                 (Need::Term(block), _) => {
                     for rows in encoding.cut(frame) {
@@ -193,7 +201,8 @@ impl Loaded {
         let (plan, formula) = (&data.plan, &data.plan.formula);
         let column = match need {
             Need::Term(block) => block.plain_column(formula),
-            Need::Response(at) => formula.responses[at].plain_column().filter(|_| formula.offsets.is_empty()),
+            Need::Response(at) => formula.responses[at].plain_column().filter(|_| offset_name(data, false).is_none()),
+            Need::Offset => None,
             Need::Slope(at) => formula.slopes().nth(at)?.plain_column(),
             Need::Weights => {
                 return self.dataset.add_weights(name, &stored(data, plan.request.weights.as_ref()?)?).ok();
@@ -264,6 +273,7 @@ impl Loaded {
         let selection = |response: &Variable| {
             let rows = self.dataset.select(&response_name(data, response), &columns);
             let rows = plan.request.weights.iter().fold(rows, |rows, name| rows.weights(format!("weights {name}")));
+            let rows = offset_name(data, true).into_iter().fold(rows, Selection::offset);
             plan.clusters.iter().fold(rows, |rows, by| rows.cluster(labels_name(by)))
         };
         let responses = &plan.formula.responses;
@@ -274,22 +284,31 @@ impl Loaded {
             };
             return responses.iter().map(|response| engine.fit_rows(selection(response), &named(response))).collect();
         }
-        let mut rows = selection(&responses[0]);
-        let is_single = |column: Option<&String>| {
-            column.is_some_and(|name| data.table.is_single(plan.wanted[plan.position(name, false)].column))
-        };
-        let terms = encoding.blocks.iter().filter(|block| is_single(block.plain_column(&plan.formula)));
-        rows.singles.extend(terms.flat_map(column_names));
-        rows.singles.extend(plan.formula.slopes().filter(|slope| is_single(slope.plain_column())).map(slope_name));
-        rows.more_responses = responses[1..].iter().map(|response| response_name(data, response)).collect();
-        rows.titles.extend(responses.iter().map(|response| (response_name(data, response), response.label.clone())));
-        rows.titles.extend(plan.formula.slopes().map(|slope| (slope_name(slope), slope.label.clone())));
-        for (by, effect) in plan.effects.iter().zip(&plan.formula.effects) {
-            rows.titles.insert(labels_name(by), by.columns.join("^"));
-            let plain = rows.absorb(labels_name(by));
-            rows =
-                effect.slopes.iter().fold(plain, |rows, slope| rows.absorb_slope(labels_name(by), slope_name(slope)));
-        }
-        engine.fit_responses(rows, options)
+        // A family drops other levels for each response.
+        let together = if options.family.is_gaussian() { responses.len() } else { 1 };
+        let fits = responses
+            .chunks(together)
+            .map(|some| engine.fit_responses(absorbing((data, encoding), selection(&some[0]), some), options));
+        Ok(fits.collect::<Result<Vec<_>>>()?.concat())
     }
+}
+
+/// The rows of the first of these responses, with the others and with the formula's effects.
+fn absorbing((data, encoding): (&Data, &Encoding), mut rows: Selection, responses: &[Variable]) -> Selection {
+    let plan = &data.plan;
+    let is_single = |column: Option<&String>| {
+        column.is_some_and(|name| data.table.is_single(plan.wanted[plan.position(name, false)].column))
+    };
+    let terms = encoding.blocks.iter().filter(|block| is_single(block.plain_column(&plan.formula)));
+    rows.singles.extend(terms.flat_map(column_names));
+    rows.singles.extend(plan.formula.slopes().filter(|slope| is_single(slope.plain_column())).map(slope_name));
+    rows.more_responses = responses[1..].iter().map(|response| response_name(data, response)).collect();
+    rows.titles.extend(responses.iter().map(|response| (response_name(data, response), response.label.clone())));
+    rows.titles.extend(plan.formula.slopes().map(|slope| (slope_name(slope), slope.label.clone())));
+    for (by, effect) in plan.effects.iter().zip(&plan.formula.effects) {
+        rows.titles.insert(labels_name(by), by.columns.join("^"));
+        let plain = rows.absorb(labels_name(by));
+        rows = effect.slopes.iter().fold(plain, |rows, slope| rows.absorb_slope(labels_name(by), slope_name(slope)));
+    }
+    rows
 }

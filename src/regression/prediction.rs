@@ -12,7 +12,7 @@ use crate::{Engine, Options, Result};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TablePrediction {
-    /// The mean, on the scale of the formula's left side.
+    /// The mean on the scale of the formula's left side, or if the options say so on that of the link.
     pub fitted: Vec<f64>,
     /// Its standard error, under the fit's covariance.
     pub std_errors: Vec<f64>,
@@ -45,22 +45,25 @@ impl Predictor<'_> {
                 {
                     let offset = frame.offset.as_ref().map_or(0.0, |offset| offset[index]);
                     self.unknown += u64::from(fitted.is_nan());
-                    values.push(std::array::from_fn(|column| if column == 0 { fitted + offset } else { f64::NAN }));
+                    let mean = if self.options.link_scale {
+                        fitted + offset
+                    } else {
+                        self.saved.model().0.family.mean(fitted + offset).0
+                    };
+                    values.push(std::array::from_fn(|column| if column == 0 { mean } else { f64::NAN }));
                 }
                 continue;
             }
             let x = matrix(&self.encoding, self.encoding.x(frame, rows.clone()).map_err(failure)?, rows.len())?;
             let found = self.engine.predict(self.saved.model(), &x, &self.options)?;
+            let found = frame.offset.iter().try_fold(found, |found, offset| found.offset(&offset[rows.clone()]))?;
             warnings.extend(found.warnings.iter().map(ToString::to_string));
             let of_mean = found.confidence_intervals(self.level)?;
             let of_new =
                 found.prediction_intervals(self.level, frame.weights.as_ref().map(|weights| &weights[rows.clone()]))?;
-            values.extend(rows.enumerate().map(|(at, index)| {
+            values.extend((0..rows.len()).map(|at| {
                 let [mean, new] = [of_mean[at], of_new[at]].map(|interval| interval.unwrap_or((f64::NAN, f64::NAN)));
-                let placed = [found.fitted[at], mean.0, mean.1, new.0, new.1];
-                let [fitted, a, b, c, d] =
-                    frame.offset.as_ref().map_or(placed, |offset| placed.map(|value| value + offset[index]));
-                [fitted, found.std_errors[at].unwrap_or(f64::NAN), a, b, c, d]
+                [found.fitted[at], found.std_errors[at].unwrap_or(f64::NAN), mean.0, mean.1, new.0, new.1]
             }));
         }
         warnings.truncate(1);
@@ -90,9 +93,17 @@ impl Engine {
             return Err(model.damaged("its formula and levels do not give its columns"));
         }
         let mut early = model.warnings();
-        early.extend(weights.filter(|_| data.plan.request.weights.is_none() && formula.effects.is_empty()).map(
-            |name| format!("there is no column {name} of weights, so the prediction intervals are for a weight of 1"),
-        ));
+        early.extend(
+            weights
+                .filter(|_| {
+                    data.plan.request.weights.is_none()
+                        && formula.effects.is_empty()
+                        && model.model().0.family.is_gaussian()
+                })
+                .map(|name| {
+                    format!("there is no column {name} of weights, so the prediction intervals are for a weight of 1")
+                }),
+        );
         let line = Line::new(model.coefficients(), model.effects(), |labels| Clustering::number(labels));
         let mut predictor =
             Predictor { engine: self, saved: model, encoding, options: options.clone(), level, line, unknown: 0 };

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use olsgpu_tables::design::{Chunk, Clustering, Counts, Data, Encoding, Learned, ModelBatch, Request, X};
+use olsgpu_tables::formula::Variable;
 use olsgpu_tables::table::{Kind, Kinds};
 
 use super::fit::{Design, GroupFit, TableFit, TableFits};
@@ -49,10 +50,12 @@ pub fn matrix(encoding: &Encoding, x: X, rows: usize) -> Result<Matrix<'static>>
 }
 
 /// The chunk's rows for each so many responses.
-pub fn rows(encoding: &Encoding, chunk: Chunk, together: usize) -> Result<Vec<Rows<'static>>> {
+pub fn rows(Setup { encoding, options, .. }: &Setup, chunk: Chunk, together: usize) -> Result<Vec<Rows<'static>>> {
+    let offset = chunk.offset.filter(|_| !options.family.is_gaussian()).map(Matrix::vector);
     let (x, weights) = (matrix(encoding, chunk.x, chunk.rows)?, chunk.weights.map(Matrix::vector));
     let each = |y: &[Vec<f64>]| {
         let rows = Rows::new(&x, &Matrix::column_major(values(encoding, y.concat()), chunk.rows, y.len())?);
+        let rows = offset.iter().fold(rows, Rows::offset);
         Ok(chunk.clusters.iter().cloned().fold(weights.iter().fold(rows, Rows::weights), Rows::cluster))
     };
     chunk.y.chunks(together).map(each).collect()
@@ -76,7 +79,7 @@ impl<'s> Setup<'s> {
         let ridge = if data.plan.formula.terms.is_empty() { 0.0 } else { options.ridge };
         let options = options.clone().intercept(encoding.intercept).names(&encoding.names).ridge(ridge);
         let options = options.instruments(encoding.endogenous, encoding.instruments);
-        options.check_instruments()?;
+        options.check_alone()?;
         Ok(Self { engine, effects: data.plan.effects.clone(), data, encoding, options })
     }
 
@@ -91,7 +94,7 @@ impl<'s> Setup<'s> {
             passes += 1;
             let frames = self.data.frames(if passes == 1 { "fitting" } else { "reading again" });
             self.encoding.chunks(frames.map(move |frame| frame.map(filter))).map(move |chunk| {
-                let converted = || Ok(rows(&self.encoding, chunk?, usize::MAX)?.remove(0));
+                let converted = || Ok(rows(self, chunk?, usize::MAX)?.remove(0));
                 converted().map_err(|stop: Stop| *lock(stopped) = Some(stop)).map_err(|()| "it was stopped")
             })
         };
@@ -145,6 +148,7 @@ fn attempt(
         || fits_each_apart
         || table.held.is_some()
         || has_groups
+        || !options.family.is_gaussian()
         || options.covariance != Covariance::Classical
     {
         data.table.keep()?;
@@ -166,6 +170,20 @@ fn attempt(
     Ok(TableFits { fits: fits.into_iter().enumerate().map(each).collect(), warnings: Vec::new(), kernels })
 }
 
+/// The first response that the family does not take, with its place in the table.
+fn out_of_range(data: &Data, options: &Options) -> Option<Error> {
+    let data = data.learn(&Learned::default()).ok()?;
+    let of_frame = |frame: ModelBatch| {
+        let first = |(response, y): (&Variable, &Vec<f64>)| {
+            let row = y.iter().position(|&y| !options.family.takes(y))?;
+            let problem = format!("{} is {}, but {}", response.label, y[row], options.family.rule(y[row]));
+            Some(failure(frame.batch.error(frame.used[row], problem)))
+        };
+        data.plan.formula.responses.iter().zip(&frame.y).find_map(first)
+    };
+    data.frames("checking").map_while(Result::ok).find_map(of_frame)
+}
+
 pub fn fit(engine: &Engine, table: &Table, request: &Request, options: &Options) -> Result<TableFits> {
     let options = &match (options.covariance, request.clusters.len()) {
         (_, 0) => options.clone(),
@@ -173,6 +191,7 @@ pub fn fit(engine: &Engine, table: &Table, request: &Request, options: &Options)
         (_, 3..) => return Err(Error::Clusters { reason: "there can be at most two dimensions" }),
         _ => return Err(Error::Clusters { reason: "they go with no other covariance" }),
     };
+    let request = &Request { has_link: !options.family.is_gaussian(), ..request.clone() };
     let (mut kinds, mut notes) = (Kinds::new(), Vec::new());
     loop {
         let data = Data::for_fit(&table.source, request, kinds.clone(), &context(options)).map_err(failure)?;
@@ -182,6 +201,7 @@ pub fn fit(engine: &Engine, table: &Table, request: &Request, options: &Options)
                 notes.push(codes.to_string());
             }
             Err(Stop::Table(error)) => return Err(failure(error)),
+            Err(Stop::Fit(error @ Error::Response { .. })) => return Err(out_of_range(&data, options).unwrap_or(error)),
             Err(Stop::Fit(error)) => return Err(error),
             Ok(fits) => return Ok(fits),
         }

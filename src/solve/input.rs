@@ -21,7 +21,13 @@ pub struct Input<'a> {
     counted: bool,
     /// If effects have been absorbed from the rows.
     pub absorbed: Option<Absorbed>,
+    /// What a stream's chunks are turned into as they are read.
+    pub working: Option<Working<'a>>,
+    /// For a step of an iteration: the error in a typical fitted value that needs no refinement.
+    pub slack: Option<f64>,
 }
+
+pub type Working<'a> = Box<dyn FnMut(Design<'a>) -> Result<Option<Design<'a>>> + 'a>;
 
 enum Data<'a> {
     Whole {
@@ -60,6 +66,9 @@ impl<'a> Input<'a> {
             Origin::Deferred(prepare) => return Box::pin(Self::of_responses(prepare()?, options)).await,
             Origin::Absorbed(_) => unreachable!("the effects are taken out first"),
             Origin::Once(chunks) => {
+                if !options.family.is_gaussian() {
+                    return Err(Error::OnePass { what: "a family other than gaussian" });
+                }
                 options.covariance.in_one_pass()?;
                 streamed(Stream::new(chunks, None, options.intercept, least_rows).await?)
             }
@@ -74,6 +83,8 @@ impl<'a> Input<'a> {
             clusters: ClusterSizes::default(),
             counted: false,
             absorbed: None,
+            working: None,
+            slack: None,
         })
     }
 
@@ -87,6 +98,8 @@ impl<'a> Input<'a> {
             clusters: ClusterSizes::default(),
             counted: true,
             absorbed: None,
+            working: None,
+            slack: None,
         }
     }
 
@@ -96,6 +109,16 @@ impl<'a> Input<'a> {
         if let Data::Whole { design, search, .. } = &mut self.data {
             (**design, *search) = (design.with_responses(response..response + 1).reread(), ScalingSearch::default());
         }
+    }
+
+    /// Gives the next attempt its sums.
+    pub fn prepare(&mut self, ready: GramPass) {
+        self.ready = Some(ready);
+    }
+
+    /// The rows, unless they come in chunks.
+    pub fn whole(&self) -> Option<&Design<'a>> {
+        if let Data::Whole { design, .. } = &self.data { Some(design) } else { None }
     }
 
     /// Forgets a pass that was given up.
@@ -129,7 +152,15 @@ impl<'a> Input<'a> {
                 Ok(given.then(|| Design::clone(design)))
             }
             Data::Stream(stream) => {
-                Ok(stream.next().await?.map(|design| design.with_responses(self.response..self.response + 1)))
+                while let Some(chunk) = stream.next().await? {
+                    let (rows, chunk) = (chunk.rows() as u64, chunk.with_responses(self.response..self.response + 1));
+                    let Some(working) = &mut self.working else { return Ok(Some(chunk)) };
+                    match working(chunk)? {
+                        None => stream.weightless += rows,
+                        chunk => return Ok(chunk),
+                    }
+                }
+                Ok(None)
             }
             Data::Gone => unreachable!("moments cannot be replayed"),
         }

@@ -6,7 +6,7 @@ use super::solution::Solution;
 use super::system::{System, digits};
 use crate::backend::{Backend, GramPass};
 use crate::data::Shape;
-use crate::moments::Moments;
+use crate::moments::{Moments, Y};
 use crate::number::{Arithmetic, Number};
 use crate::options::{Covariance, Options, Precision};
 use crate::{Error, Result};
@@ -62,29 +62,39 @@ pub struct Ladder {
     shape: Shape,
     /// Whether the caller left the choice to us, and the rows can be read again.
     may_climb: bool,
+    keeps_pairs: bool,
     pub arithmetic: Arithmetic,
 }
 
 impl Ladder {
     pub async fn new(backend: &mut Backend<'_>, shape: Shape, asked: Precision, can_replay: bool) -> Result<Self> {
         let arithmetic = first(backend, shape, asked, can_replay).await?;
-        Ok(Self { shape, may_climb: can_replay && asked == Precision::Auto, arithmetic })
+        Ok(Self { shape, may_climb: can_replay && asked == Precision::Auto, keeps_pairs: false, arithmetic })
     }
 
     /// Starts from the arithmetic that the rows were summed in, if they already are.
     pub async fn of(backend: &mut Backend<'_>, input: &Input<'_>, asked: Precision) -> Result<Self> {
         let (shape, can_replay) = (input.shape, input.can_replay());
         match input.arithmetic() {
-            Some(arithmetic) => Ok(Self { shape, may_climb: can_replay && asked == Precision::Auto, arithmetic }),
+            Some(arithmetic) => {
+                Ok(Self { shape, may_climb: can_replay && asked == Precision::Auto, keeps_pairs: false, arithmetic })
+            }
             None => Self::new(backend, shape, asked, can_replay).await,
         }
+    }
+
+    /// For work that keeps columns in two f32 on the device, which passes in f64 cannot read.
+    pub fn keeping_pairs(self) -> Self {
+        Self { keeps_pairs: self.arithmetic.wide == Number::F32x2, ..self }
     }
 
     /// Moves to the next wider arithmetic. False if there is none to be had.
     pub async fn climb(&mut self, backend: &mut Backend<'_>) -> Result<bool> {
         let next = match Precision::of(self.arithmetic.product) {
             Precision::Single if self.may_climb => backend.arithmetic(Precision::Double, self.shape).await?,
-            Precision::Double if self.may_climb => backend.arithmetic(Precision::Extended, self.shape).await?,
+            Precision::Double if self.may_climb && !self.keeps_pairs => {
+                backend.arithmetic(Precision::Extended, self.shape).await?
+            }
             _ => None,
         };
         Ok(next.map(|next| self.arithmetic = next).is_some())
@@ -137,6 +147,8 @@ pub async fn solve(
     loop {
         let GramPass { mut moments, sums, swept } = input.gather(backend, options, ladder.arithmetic).await?;
         let mut swept = swept.expect("a sweep was asked for");
+        // The rows may be a wider copy of the caller's.
+        moments.row_counts.stored = moments.row_counts.stored.min(shape.stored);
         moments.absorbed = moments.absorbed.or_else(|| input.absorbed.clone());
         // What is left of such a column is rounding, which the first sweep took for data.
         if (0..moments.slots()).any(|slot| swept.kept[slot] && moments.is_inside(slot)) {
@@ -162,6 +174,11 @@ pub async fn solve(
         }
 
         let mut solution = Solution::new(&system);
+        if let Some(slack) = input.slack {
+            let limit = slack * system.moments.scaling.scales[Y] * system.moments.mass().hi.sqrt();
+            solution.refine(backend, input, (&system, arithmetic.wide), |found| found.drift(&system) <= limit).await?;
+            return Ok((system, solution));
+        }
         // Beside an extended gram, a pass for the last digits costs next to nothing.
         let refined_to = if arithmetic.product == Number::F64x2 { 15.0 } else { aim };
         let of_fit = |solution: &Solution| solution.digits(&system).min(solution.rss_digits());

@@ -35,6 +35,10 @@ pub struct Solution {
     pub within_input_rounding: bool,
     /// The residuals cannot be told from zero, and are taken to be.
     pub exact: bool,
+    /// σ², if the family gives it and the covariance is the classical one.
+    pub known_variance: Option<f64>,
+    /// The relative error of working weights.
+    pub weights_error: f64,
 }
 
 impl Solution {
@@ -65,6 +69,8 @@ impl Solution {
             fine_length: None,
             within_input_rounding: exact,
             exact,
+            known_variance: None,
+            weights_error: 0.0,
             beta,
         }
     }
@@ -127,6 +133,11 @@ impl Solution {
             system.kept().for_each(|slot| self.errors[slot] += system.variances[slot].sqrt() * length);
         }
         Ok(())
+    }
+
+    /// Adds what is left of an iteration: by slot an error of its own, and one of this length in the working response.
+    pub fn allow_for_iteration(&mut self, system: &System, own: impl Fn(usize) -> f64, length: f64) {
+        system.kept().for_each(|slot| self.errors[slot] += own(slot) + system.variances[slot].sqrt() * length);
     }
 
     /// Decides whether the residuals are only rounding. `is_finest` says that no further pass would show more of them.
@@ -230,7 +241,7 @@ impl Solution {
             self.beta[slot]
         }
         .hi;
-        if self.exact {
+        if self.exact && self.known_variance.is_none() {
             // An exact fit has no standard errors to measure a zero against. It gets the
             // size at which its term alone would be as long as y, were no row of y huge.
             let length = system.lengths[Y].min(MOST_STEPS * self.fine_length.unwrap_or(0.0));
@@ -243,7 +254,8 @@ impl Solution {
             false if value.abs() <= error => system.variances[slot].sqrt().min(system.rows[slot].euclidean),
             false => 0.0,
         };
-        let std_error = (self.least_sigma(system) * spread).min(robust.map_or(f64::INFINITY, f64::sqrt));
+        let sigma = self.known_variance.map_or_else(|| self.least_sigma(system), f64::sqrt);
+        let std_error = (sigma * spread).min(robust.map_or(f64::INFINITY, f64::sqrt));
         (value, value.abs().max(std_error))
     }
 

@@ -8,6 +8,7 @@ mod effects;
 mod engines;
 mod exact;
 mod factors;
+mod families;
 mod faults;
 mod formats;
 mod hostile;

@@ -45,14 +45,9 @@ fn snapshots_of_the_choices() {
                 .map(|columns| {
                     (
                         columns,
-                        select(
-                            &caps,
-                            KernelQuery { kernel, input, number, columns, matrix_units: true },
-                            &[],
-                            &Tuning::default(),
-                        )
-                        .ok()
-                        .map(Variant::name),
+                        select(&caps, KernelQuery::new(kernel, input, number, columns), &[], &Tuning::default())
+                            .ok()
+                            .map(Variant::name),
                     )
                 })
                 .collect();
@@ -79,13 +74,7 @@ fn every_kernel_runs_for_every_k_within_the_default_limits() {
                 MAX_COLUMNS
             };
             for columns in (1..=257.min(most)).chain([most]) {
-                select(
-                    &caps,
-                    KernelQuery { kernel, input, number, columns, matrix_units: true },
-                    &[],
-                    &Tuning::default(),
-                )
-                .unwrap();
+                select(&caps, KernelQuery::new(kernel, input, number, columns), &[], &Tuning::default()).unwrap();
             }
         }
     }
@@ -133,6 +122,7 @@ fn auto_counts_the_cost_of_opening_a_device() {
             y_stored: stored,
             resident,
             weighted,
+            has_offset: false,
             clusters: 0,
             row_entries,
         };

@@ -2,6 +2,7 @@
 
 mod cells;
 mod effects;
+mod families;
 mod faults;
 mod formulas;
 mod inference;

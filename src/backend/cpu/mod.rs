@@ -6,6 +6,7 @@
 pub mod effects;
 mod gram;
 mod invert;
+mod link;
 mod multiply;
 mod project;
 mod real;
@@ -16,6 +17,7 @@ mod strip;
 
 pub use gram::gram;
 pub use invert::sweep;
+pub use link::link;
 pub use project::{StoredProjection, leverage, project, residuals};
 pub use sandwich::sandwich;
 

@@ -48,7 +48,7 @@ impl GpuBackend<'_> {
 
     async fn found(&mut self, tables: Tables<'_>, terms: Terms<&Region>, rows: usize) -> Result<Found> {
         let (Tables { effects, pitch, number }, blocks) = (tables, tables.effects.blocks_in(&terms));
-        let Mirrored { values: words, copies } = &effects.codes;
+        let Mirrored { values: words, copies } = &*effects.codes;
         let write = async |batch: &mut Batch<'_>, to: &Region| {
             send(batch, to, 4, |part, out| fill(part, |at| words[at], out)).await
         };

@@ -159,7 +159,7 @@ impl<'a> Feed<'a> {
             within(x, self.reach()).min(within(y, self.reach()))
         };
         // A factor takes up to 16 bytes.
-        let sent = self.design.weights.as_ref().filter(|_| !self.keeps_weights());
+        let sent = self.design.weights.as_ref().filter(|weights| !self.keeps_weights() && weights.on_device.is_none());
         let factors = sent.map_or(usize::MAX, |_| (copied as usize * self.value_bytes() as usize) / 16);
         // Row numbers stay far enough below 2³² for a kernel to step past the end.
         bound.min(factors).clamp(1, 1 << 30)
@@ -217,6 +217,9 @@ impl<'a> Feed<'a> {
         form: WeightForm,
     ) -> Result<Option<Region>> {
         let Some(weights) = &self.design.weights else { return Ok(None) };
+        if let Some(held) = &weights.on_device {
+            return super::link::factors_of(batch, held, rows, (number, form)).await.map(Some);
+        }
         let (view, size) = (weights.view(), number.bytes());
         let each =
             |row| if form == WeightForm::Root { DoubleDouble::root(view.get(row)) } else { view.get(row).into() };

@@ -96,7 +96,7 @@ impl GramSum {
         columns: usize,
         matrix_units: bool,
     ) -> Result<Self> {
-        let query = KernelQuery { kernel: Kernel::Gram, input, number: arithmetic.product, columns, matrix_units };
+        let query = KernelQuery { matrix_units, ..KernelQuery::new(Kernel::Gram, input, arithmetic.product, columns) };
         let (plan, quads) = (Plan::new(stages.select_for(query)?, stages, columns), packed::moment_quads(columns));
         let total = Total::new(stages, "XᵀX", arithmetic, quads, columns).await?;
         let per_row = stages.share((4 * quads) as f64, arithmetic.product);

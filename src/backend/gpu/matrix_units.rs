@@ -4,7 +4,7 @@
 
 use super::GpuBackend;
 use crate::data::{Design, Matrix};
-use crate::device::kernel::{Kernel, KernelQuery, Variant};
+use crate::device::kernel::{Kernel, Variant};
 use crate::device::lock;
 use crate::moments::{ONES, Scaling, Symmetric, X};
 use crate::number::{Arithmetic, Number, unit_roundoff};
@@ -23,7 +23,7 @@ impl GpuBackend<'_> {
             return Ok(false);
         }
         let (input, number, columns) = (design.number(), arithmetic.product, design.columns());
-        let chosen = self.select_for(KernelQuery { kernel: Kernel::Gram, input, number, columns, matrix_units: true });
+        let chosen = self.select(Kernel::Gram, input, number, columns);
         let Some(variant) = chosen.ok().filter(|variant| variant.cooperative) else { return Ok(true) };
         match self.trusts(variant, arithmetic).await? {
             false if self.pins.iter().any(|pin| pin.name() == variant.name()) => {

@@ -8,6 +8,7 @@ mod feed;
 mod gram;
 mod groups;
 mod invert;
+mod link;
 mod margins;
 mod matrix_units;
 mod packed;
@@ -45,6 +46,12 @@ const MOST_TURNS: usize = 50_000;
 /// Enough to fill a device several times over, which evens out the last wave. wgpu does not say
 /// how many multiprocessors there are. With 132, this is whole waves at 1, 2, 3, 4 or 6 each.
 const WORKGROUPS: usize = 1584;
+
+/// `count` workgroups, in two dimensions if one cannot hold them. See `task_of` in templates/lib/prefix.wgsl.
+fn folded(gpu: &Gpu, count: usize) -> [usize; 3] {
+    let layers = count.div_ceil(gpu.caps.workgroups as usize).max(1);
+    [count.div_ceil(layers), layers, 1]
+}
 
 /// The stages of one piece of work on one device.
 pub struct GpuBackend<'g> {
@@ -104,10 +111,8 @@ impl<'g> GpuBackend<'g> {
         pinned(Number::F32x2) || (self.tuning.paired && !pinned(Number::F64))
     }
 
-    /// `count` workgroups, in two dimensions if one cannot hold them. See `task_of` in templates/lib/prefix.wgsl.
     fn folded(&self, count: usize) -> [usize; 3] {
-        let layers = count.div_ceil(self.gpu().caps.workgroups as usize).max(1);
-        [count.div_ceil(layers), layers, 1]
+        folded(self.gpu(), count)
     }
 
     /// Workgroups of the variant for so many invocations.
@@ -128,7 +133,7 @@ impl<'g> GpuBackend<'g> {
     }
 
     fn select(&self, kernel: Kernel, input: Number, number: Number, columns: usize) -> Result<&'static Variant> {
-        self.select_for(KernelQuery { kernel, input, number, columns, matrix_units: true })
+        self.select_for(KernelQuery::new(kernel, input, number, columns))
     }
 
     fn select_for(&self, need: KernelQuery) -> Result<&'static Variant> {

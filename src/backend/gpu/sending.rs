@@ -82,7 +82,7 @@ async fn send_rows(batch: &mut Batch<'_>, to: &Region, staging: &Staging<'_>, ro
 
 impl<'g> GpuBackend<'g> {
     /// The most of a design's host rows that may stay on the device, if a value takes so many bytes.
-    pub(super) fn most_staged(&self, design: &Design, size: usize) -> usize {
+    pub fn most_staged(&self, design: &Design, size: usize) -> usize {
         let gpu = self.gpu();
         let is_lasting = design.staged.as_ref().is_some_and(|copies| copies.last_on(gpu));
         // Other adapters take their memory from the host's, which already holds the rows.

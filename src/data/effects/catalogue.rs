@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::Asked;
 use super::links::{Components, is_constant_within};
+use super::singletons::Dropped;
 use super::slopes::{Slopes, recipe_start};
 
 /// One absorbed effect's estimates, from [`Fit::effects`](crate::Fit::effects). `L` is the type of its labels.
@@ -37,7 +38,7 @@ pub struct Catalogue {
     /// Of each effect with each earlier one.
     components: Vec<Vec<Components>>,
     slope_rank: u64,
-    pub singletons: u64,
+    pub dropped: Dropped,
     /// Whether the caller gave weights.
     pub is_weighted: bool,
 }
@@ -47,7 +48,7 @@ impl Catalogue {
         asked: &[Asked],
         slopes: Vec<Slopes>,
         firsts: &[usize],
-        (singletons, is_weighted): (u64, bool),
+        (dropped, is_weighted): (Dropped, bool),
     ) -> Self {
         let mut slope_rank = 0;
         for (at, (effect, found)) in asked.iter().zip(&slopes).enumerate() {
@@ -74,7 +75,7 @@ impl Catalogue {
             |at: usize| asked[..at].iter().map(|other| Components::new(&asked[at].factor, &other.factor)).collect();
         let (entries, components) =
             (asked.iter().zip(slopes).zip(firsts).map(entry).collect(), (0..asked.len()).map(with_earlier).collect());
-        Self { entries, components, slope_rank, singletons, is_weighted }
+        Self { entries, components, slope_rank, dropped, is_weighted }
     }
 
     /// Each effect's name, its number of levels and its slopes.

@@ -1,8 +1,9 @@
-//! How two factors are linked by their rows: their connected components, and whether one is nested in the other.
+//! How two factors are linked by their rows: their connected components, the zeros that they separate, and whether one
+//! is nested in the other.
 
 use rayon::prelude::*;
 
-use crate::data::Factor;
+use crate::data::{Factor, NO_LEVEL};
 
 /// Disjoint sets, each known by its least member.
 struct Sets {
@@ -87,6 +88,56 @@ impl Components {
     pub fn of(&self, side: usize, level: usize) -> usize {
         self.of_levels[side].get(level).map_or(0, |&component| component as usize)
     }
+}
+
+/// For each node of a directed graph, a node that stands for its strong component, by Kosaraju's two searches.
+fn strong_components(nodes: usize, edges: &[[u32; 2]]) -> Vec<u32> {
+    // Gives each node that a root reaches that root, and lists the nodes as their searches end.
+    let search = |side: usize, roots: &mut dyn Iterator<Item = u32>| {
+        let mut edges: Vec<(u32, u32)> = edges.iter().map(|edge| (edge[side], edge[1 - side])).collect();
+        edges.sort_unstable();
+        let (mut marks, mut ended, mut path) = (vec![NO_LEVEL; nodes], Vec::new(), Vec::new());
+        for root in roots {
+            let mut next = Some(root);
+            loop {
+                if let Some(node) = next.take().filter(|&node| marks[node as usize] == NO_LEVEL) {
+                    marks[node as usize] = root;
+                    path.push((node, edges.partition_point(|edge| edge.0 < node)));
+                }
+                let Some((node, at)) = path.last_mut() else { break };
+                next = edges.get(*at).filter(|edge| edge.0 == *node).map(|edge| edge.1);
+                *at += 1;
+                if next.is_none() {
+                    ended.extend(path.pop().map(|(node, _)| node));
+                }
+            }
+        }
+        (marks, ended)
+    };
+    let (_, ended) = search(0, &mut edges.iter().map(|edge| edge[0]));
+    search(1, &mut ended.into_iter().rev()).0
+}
+
+/// The rows of zero counts whose means the two effects together can take to zero, and leave all others as they are.
+///
+/// Levels that positive rows join can only rise in one effect as they fall in the other. A zero between two such blocks
+/// holds the first below the second, so it is free unless other zeros close a cycle. `is_positive` is None for a dropped row.
+pub fn separated([a, b]: [&Factor; 2], is_positive: impl Fn(usize) -> Option<bool>) -> Vec<usize> {
+    let (codes, first, mut sets) = ([a.codes(), b.codes()], a.levels() as u32, Sets::new(a.levels() + b.levels()));
+    let nodes = |row: usize| [codes[0][row], first + codes[1][row]];
+    let with = |sign: bool| {
+        let is_positive = &is_positive;
+        (0..codes[0].len()).filter(move |&row| codes[0][row] != NO_LEVEL && is_positive(row) == Some(sign))
+    };
+    with(true).map(nodes).for_each(|[a, b]| sets.join(a, b));
+    let blocks = with(false).map(|row| (row, nodes(row).map(|node| sets.find(node))));
+    let (rows, edges): (Vec<usize>, Vec<[u32; 2]>) = blocks.filter(|(_, [a, b])| a != b).unzip();
+    let marks = strong_components(sets.parents.len(), &edges);
+    rows.into_iter()
+        .zip(edges)
+        .filter(|(_, [a, b])| marks[*a as usize] != marks[*b as usize])
+        .map(|found| found.0)
+        .collect()
 }
 
 /// Whether all the rows of each level have one value.

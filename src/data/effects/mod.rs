@@ -7,12 +7,14 @@ mod catalogue;
 mod cholesky;
 mod links;
 mod reduced;
+mod reweighted;
 mod singletons;
 mod slopes;
 
 pub use catalogue::{Catalogue, Effect};
 pub use cholesky::Cholesky;
 pub use reduced::Reduced;
+pub use singletons::Inside;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -24,8 +26,9 @@ use super::factor::built;
 use super::memory::untouched;
 use super::{Factor, NO_LEVEL, Weights};
 use crate::device::Copies;
-use crate::number::{DoubleDouble, Number};
+use crate::number::{Family, Number};
 use crate::{Error, Result};
+use singletons::Dropped;
 use slopes::Slopes;
 
 /// Rows that one task writes.
@@ -38,6 +41,7 @@ pub struct Mirrored<T> {
 }
 
 /// One effect as it was asked for.
+#[derive(Clone)]
 pub struct Asked {
     pub name: String,
     pub labels: Arc<Cow<'static, [u64]>>,
@@ -46,6 +50,7 @@ pub struct Asked {
     pub slopes: Vec<(String, Vec<f64>, Number)>,
 }
 
+#[derive(Clone)]
 pub struct Block {
     pub factor: Arc<Factor>,
     /// Its first unknown, among those of its part.
@@ -118,18 +123,19 @@ pub struct Effects {
     pub blocks: Vec<Block>,
     pub main_blocks: usize,
     /// By row and then by block: the unknown, or [`NO_LEVEL`] in a row that is not used.
-    pub codes: Mirrored<u32>,
+    pub codes: Arc<Mirrored<u32>>,
     /// The same for D's entries, unless all are 1.
     pub values: Option<Mirrored<f64>>,
     /// The inverse of DᵀWD's diagonal, that diagonal, and then the scaled weights if there are any.
     numbers: Mirrored<f64>,
+    has_weights: bool,
     /// With zeros for the singletons.
     pub weights: Option<Weights<'static>>,
     /// How many times larger than rounding the errors of the entries may be.
     pub blur: f64,
     pub catalogue: Arc<Catalogue>,
     /// In the order that they were asked for.
-    pub factors: Vec<Arc<Factor>>,
+    pub asked: Arc<[Asked]>,
     pub method: OnceLock<Method>,
     reduced: OnceLock<Option<Reduced>>,
     cholesky: OnceLock<Option<Cholesky>>,
@@ -153,9 +159,25 @@ fn inverse(mass: f64) -> f64 {
 
 impl Effects {
     /// `copies` stands for the device that is to keep what it is sent.
-    pub fn new(mut asked: Vec<Asked>, given: Option<Weights<'static>>, copies: &Copies) -> Result<Self> {
-        let (rows, is_weighted) = (asked[0].labels.len(), given.is_some());
-        let (weights, singletons) = singletons::drop_all(&mut asked, given, copies)?;
+    pub fn new(
+        mut asked: Vec<Asked>,
+        given: Option<Weights<'static>>,
+        ends: Option<(&[Inside], Family)>,
+        copies: &Copies,
+    ) -> Result<Self> {
+        let is_weighted = given.is_some();
+        let (weights, dropped) = singletons::drop_all(&mut asked, given, ends, copies)?;
+        Self::of_rest(asked.into(), (weights, is_weighted), (dropped, is_weighted), copies)
+    }
+
+    /// Once every row that is to be dropped has been. Without `has_weights`, each is 1 or 0.
+    fn of_rest(
+        asked: Arc<[Asked]>,
+        (weights, has_weights): (Option<Weights<'static>>, bool),
+        listed: (Dropped, bool),
+        copies: &Copies,
+    ) -> Result<Self> {
+        let rows = asked[0].labels.len();
         let view = weights.as_ref().map(Weights::view);
         let weight = |row: usize| view.map_or(1.0, |view| view.get(row));
         let slopes: Vec<Slopes> = asked.iter().map(|effect| Slopes::new(effect, &weight)).collect();
@@ -183,33 +205,20 @@ impl Effects {
         let value = |row: usize, block: usize| entries[block].map_or(1.0, |values: &Vec<f64>| values[row]);
         let values = (blocks.len() > asked.len()).then(|| interleaved(rows, blocks.len(), value));
 
-        let mut numbers = untouched(2 * total + if is_weighted { rows } else { 0 });
-        let (inverses, rest) = numbers.split_at_mut(total);
-        let (masses, by_row) = rest.split_at_mut(total);
-        by_row.par_iter_mut().enumerate().with_min_len(SHARE).for_each(|(row, to)| *to = weight(row));
-        let mut left = &mut masses[..];
-        for (block, Block { factor, .. }) in blocks.iter().enumerate() {
-            let square = |at: usize| DoubleDouble::from(weight(factor.row(at)) * value(factor.row(at), block).powi(2));
-            let masses = left.split_off_mut(..factor.levels()).expect("every block was counted");
-            masses.par_iter_mut().enumerate().for_each(|(level, mass)| {
-                *mass = match is_weighted || entries[block].is_some() {
-                    true => factor.span(level).map(square).sum::<DoubleDouble>().hi,
-                    false => factor.span(level).len() as f64,
-                }
-            });
-        }
-        inverses.par_iter_mut().zip(&*masses).with_min_len(SHARE).for_each(|(to, &mass)| *to = inverse(mass));
+        let values_of = |block: usize| entries[block].map(Vec::as_slice);
+        let numbers = reweighted::numbers(&blocks, values_of, weights.as_ref().filter(|_| has_weights), rows);
 
         Ok(Self {
             rows,
             main_blocks: 1 + asked[main].slopes.len(),
-            codes: Mirrored { values: codes, copies: copies.sibling() },
+            codes: Arc::new(Mirrored { values: codes, copies: copies.sibling() }),
             values: values.map(|values| Mirrored { values, copies: copies.sibling() }),
             numbers: Mirrored { values: numbers, copies: copies.sibling() },
+            has_weights,
             weights,
             blur: slopes.iter().map(|slopes| slopes.blur).fold(0.0, f64::max),
-            catalogue: Catalogue::new(&asked, slopes, &firsts, (singletons, is_weighted)).into(),
-            factors: asked.into_iter().map(|effect| effect.factor).collect(),
+            catalogue: Catalogue::new(&asked, slopes, &firsts, listed).into(),
+            asked,
             blocks,
             method: OnceLock::new(),
             reduced: OnceLock::new(),
@@ -232,7 +241,7 @@ impl Effects {
         self.blocks[self.blocks_of(part)].iter().map(|block| block.factor.levels()).sum()
     }
 
-    fn total(&self) -> usize {
+    pub fn total(&self) -> usize {
         self.unknowns(Part::Main) + self.unknowns(Part::Others)
     }
 
@@ -241,7 +250,7 @@ impl Effects {
     }
 
     pub fn of_rows(&self) -> Weighting<'_> {
-        let first = self.catalogue.is_weighted.then(|| 2 * self.total());
+        let first = self.has_weights.then(|| 2 * self.total());
         Weighting { rows: self.rows, numbers: &self.numbers, first }
     }
 
@@ -256,7 +265,8 @@ impl Effects {
 
     /// Whether that diagonal and its inverse are far within the range of f32.
     pub fn suits_f32(&self) -> bool {
-        self.weights.as_ref().is_none_or(|weights| weights.least * weights.scale > 1e-15)
+        [Part::Main, Part::Others].into_iter().flat_map(|part| self.masses(part)).all(|&mass| mass > 1e-15)
+            || self.weights.as_ref().is_none_or(|weights| weights.least * weights.scale > 1e-15)
     }
 
     /// What multiplies by the part's columns of DᵀW, and divides by that diagonal.
@@ -284,7 +294,7 @@ impl Effects {
 
     /// What the effects count for in a covariance with these clusters.
     pub fn rank_beside(&self, clusters: &[Arc<Factor>]) -> u64 {
-        let is_free = |factor| !clusters.iter().any(|cluster| links::is_nested(factor, cluster));
-        self.catalogue.rank_of(&self.factors.iter().map(|factor| is_free(&**factor)).collect::<Vec<_>>())
+        let is_free = |effect: &Asked| !clusters.iter().any(|cluster| links::is_nested(&effect.factor, cluster));
+        self.catalogue.rank_of(&self.asked.iter().map(is_free).collect::<Vec<_>>())
     }
 }

@@ -27,6 +27,8 @@ pub struct Variant {
     input: Number,
     number: Number,
     k_bucket: usize,
+    /// The family that it is for, or nothing.
+    pub(crate) link: &'static str,
     workgroup_size: u32,
     workgroup_bytes: u32,
     /// Whether it runs on the matrix units, and so takes no weights.

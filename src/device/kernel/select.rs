@@ -94,12 +94,18 @@ pub struct KernelQuery {
     pub columns: usize,
     /// Whether a cooperative variant will do.
     pub matrix_units: bool,
+    pub link: &'static str,
 }
 
 impl KernelQuery {
+    pub fn new(kernel: Kernel, input: Number, number: Number, columns: usize) -> Self {
+        Self { kernel, input, number, columns, matrix_units: true, link: "" }
+    }
+
     /// Whether the variant is for this kernel and these types, whatever its bucket.
     pub fn matches(&self, variant: &Variant) -> bool {
-        (variant.kernel, variant.input, variant.number) == (self.kernel, self.input, self.number)
+        (variant.kernel, variant.input, variant.number, variant.link)
+            == (self.kernel, self.input, self.number, self.link)
             && (self.matrix_units || !variant.cooperative)
     }
 }

@@ -59,7 +59,7 @@ impl Block {
     }
 
     /// Rows that lie within one piece.
-    fn rows(&self, rows: Range<usize>) -> Matrix<'static> {
+    pub fn rows(&self, rows: Range<usize>) -> Matrix<'static> {
         let size = self.first().rows();
         self.pieces[rows.start / size].part(rows.start % size..rows.start % size + rows.len())
     }

@@ -22,6 +22,7 @@ pub struct Selection {
     pub(super) response: String,
     pub(super) columns: Vec<String>,
     pub(super) weights: Option<String>,
+    pub(super) offset: Option<String>,
     pub(super) clusters: Vec<String>,
     /// Each factor, with the columns that have a slope for each of its levels.
     pub(super) effects: Vec<(String, Vec<String>)>,
@@ -56,6 +57,7 @@ impl Selection {
             response: response.to_owned(),
             columns,
             weights: None,
+            offset: None,
             clusters,
             effects,
             more_responses,
@@ -68,6 +70,13 @@ impl Selection {
     #[must_use]
     pub fn weights(mut self, name: impl Into<String>) -> Self {
         self.weights = Some(name.into());
+        self
+    }
+
+    /// With the column of that name as an [offset](crate::Rows::offset).
+    #[must_use]
+    pub fn offset(mut self, name: impl Into<String>) -> Self {
+        self.offset = Some(name.into());
         self
     }
 
@@ -202,7 +211,8 @@ impl Selection {
         // A row's weight or score may take 16 bytes, and rows from the host are staged with their y.
         let row_bytes = ((self.columns.len() + usize::from(!resident)) * number.bytes()).max(16);
         let most = gpu.map_or(MOST_FACTOR_ROWS, |gpu| piece_rows(gpu, count, row_bytes));
-        let size = blocks().map(Matrix::rows).fold(most, usize::min);
+        let offset = self.offset.as_ref().map(found).transpose()?;
+        let size = blocks().chain(offset.map(|(block, _)| block.first())).map(Matrix::rows).fold(most, usize::min);
 
         self.retire_all_but(&names);
         let part = |start: usize| {
@@ -215,6 +225,7 @@ impl Selection {
             };
             let mut design = self.derived(|derived| &mut derived.matrices, (names.clone(), rows.clone()), make)?;
             design.weights = self.weights.as_ref().map(|name| self.weights_of(name, rows.clone())).transpose()?;
+            design.offset = offset.map(|(block, place)| block.rows(rows.clone()).some_columns(place..place + 1));
             let weights = design.weights.as_ref().zip(self.weights.as_deref());
             let factors =
                 self.groupings().map(|names| self.factor_of(names, weights, rows.clone())).collect::<Result<_>>()?;
@@ -231,7 +242,11 @@ impl<'a> From<Selection> for Source<'a> {
     fn from(selection: Selection) -> Self {
         let names = Some(Names::new(selection.columns.clone()).with_response(&selection.response));
         if !selection.effects.is_empty() {
-            return Self { origin: Origin::Absorbed(Box::new(move || selection.absorbing())), about_rows: None, names };
+            return Self {
+                origin: Origin::Absorbed(Box::new(move |dropping| selection.absorbing(dropping))),
+                about_rows: None,
+                names,
+            };
         }
         let prepare = move || {
             let mut parts: Vec<Rows<'a>> = selection.parts()?;

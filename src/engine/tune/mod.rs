@@ -48,11 +48,8 @@ fn columns(variant: &Variant) -> usize {
 
 fn need(variant: &Variant) -> KernelQuery {
     KernelQuery {
-        kernel: variant.kernel,
-        input: variant.input(),
-        number: variant.number(),
-        columns: variant.k_bucket(),
-        matrix_units: true,
+        link: variant.link,
+        ..KernelQuery::new(variant.kernel, variant.input(), variant.number(), variant.k_bucket())
     }
 }
 
@@ -139,7 +136,7 @@ impl Engine {
             let time = |number| {
                 trial.time(select(
                     &gpu.caps,
-                    KernelQuery { kernel: Kernel::Gram, input: Number::F32, number, columns: 32, matrix_units: true },
+                    KernelQuery::new(Kernel::Gram, Number::F32, number, 32),
                     &[],
                     &Tuning::default(),
                 )?)

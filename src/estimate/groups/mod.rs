@@ -76,6 +76,7 @@ impl<'j, 'a> Job<'j, 'a> {
         let is_plain = self.options.covariance == Covariance::Classical && self.options.ridge == 0.0;
         is_plain
             && !self.options.has_instruments()
+            && self.options.family.is_gaussian()
             && self.place.gpu.is_some()
             && self.shape.row_entries.is_none()
             && self.shape.columns <= MOST_GROUP_COLUMNS

@@ -16,6 +16,7 @@ struct Course {
     squares: f64,
     least: f64,
     reach: f64,
+    first: f64,
     /// What the steps have taken from the squared error, and at every power of two of them that and the squared residual.
     gained: f64,
     marks: Vec<(f64, f64)>,
@@ -30,6 +31,8 @@ pub struct Gradients<'e> {
     pub steps: usize,
     /// The most that a squared error has been seen to exceed its squared residual.
     pub spread: f64,
+    /// A column is also over once its residual is this share of its first.
+    pub forcing: f64,
 }
 
 /// Writes the reduced matrix times `from`, over the preconditioner. `room` is a table for the main unknowns.
@@ -57,7 +60,7 @@ impl<'e> Gradients<'e> {
             passes.zeros(rows).await?,
         ];
         let courses = vec![Course { least: f64::INFINITY, ..Course::default() }; passes.pitch()];
-        Ok(Self { reduced, state, courses, steps: 0, spread: 1.0 })
+        Ok(Self { reduced, state, courses, steps: 0, spread: 1.0, forcing: 0.0 })
     }
 
     /// Takes a step in each column whose residual is over its goal. False if there is none.
@@ -79,6 +82,8 @@ impl<'e> Gradients<'e> {
             // The matrix is singular, so once only rounding is left of the right side, further steps make things worse.
             let has_turned = course.least <= 1e6 * goal && squares > 100.0 * course.least;
             course.squares = squares;
+            course.first = if self.steps == 0 { squares } else { course.first };
+            let goal = goal.max(course.first * self.forcing.powi(2));
             course.is_over = !(squares > goal && curvature > 0.0) || has_turned;
             if !course.is_over {
                 course.marks.extend((self.steps + 1).is_power_of_two().then_some((course.gained, squares)));

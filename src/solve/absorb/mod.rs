@@ -120,7 +120,7 @@ impl<'a, 'p, 'g> Absorber<'a, 'p, 'g> {
     }
 
     /// The other effects' unknowns for what is left of the columns.
-    async fn solve(&mut self) -> Result<Table> {
+    async fn solve(&mut self, forcing: f64) -> Result<Table> {
         let effects = self.passes.effects();
         let reduced = if self.method == Method::Formed { effects.reduced() } else { None };
         let mut side = self.passes.zeros(effects.unknowns(Part::Others)).await?;
@@ -144,6 +144,7 @@ impl<'a, 'p, 'g> Absorber<'a, 'p, 'g> {
         };
         let goals: Vec<f64> = self.columns.iter().map(goal).collect();
         let mut gradients = Gradients::new(self.passes, reduced, side).await?;
+        gradients.forcing = forcing;
         while gradients.advance(self.passes, &goals, &mut self.room).await? {
             self.steps += 1;
             self.options.tell_steps(Some(self.steps));
@@ -164,8 +165,8 @@ impl<'a, 'p, 'g> Absorber<'a, 'p, 'g> {
         Ok(gradients.solution())
     }
 
-    async fn take_others(&mut self) -> Result<()> {
-        let others = self.solve().await?;
+    async fn take_others(&mut self, forcing: f64) -> Result<()> {
+        let others = self.solve(forcing).await?;
         let (effects, passes) = (self.passes.effects(), &mut *self.passes);
         passes.lift(&others, &mut self.room).await?;
         let both = Terms::Lookup { main: Some(&self.room), others: Some(&others) };
@@ -183,6 +184,15 @@ impl<'a, 'p, 'g> Absorber<'a, 'p, 'g> {
         Ok(())
     }
 
+    /// One round, which leaves this share of the other effects' residual. Returns what is left of the columns.
+    pub async fn roughly(mut self, forcing: f64) -> Result<Table> {
+        self.take_main().await?;
+        if self.taken.len() > 1 {
+            self.take_others(forcing).await?;
+        }
+        Ok(self.cells)
+    }
+
     /// `name` is for errors.
     pub async fn run(mut self, name: impl Fn(usize) -> String) -> Result<Left> {
         for round in 0..MOST_ROUNDS {
@@ -194,7 +204,7 @@ impl<'a, 'p, 'g> Absorber<'a, 'p, 'g> {
                 self.columns.iter_mut().for_each(|column| column.first_length = column.length);
             }
             if self.taken.len() > 1 {
-                self.take_others().await?;
+                self.take_others(0.0).await?;
             }
             let gaining = self.columns.iter_mut().filter_map(|column| column.close(self.unit).then_some(())).count();
             if gaining > 0 || round == 0 {

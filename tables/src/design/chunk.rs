@@ -59,6 +59,7 @@ pub struct Chunk {
     /// By response.
     pub y: Vec<Vec<f64>>,
     pub weights: Option<Vec<f64>>,
+    pub offset: Option<Vec<f64>>,
     pub clusters: Vec<Vec<u64>>,
 }
 
@@ -69,6 +70,7 @@ struct Growing {
     sparse: SparseX,
     y: Vec<Vec<f64>>,
     weights: Option<Vec<f64>>,
+    offset: Option<Vec<f64>>,
     clusters: Vec<Vec<u64>>,
 }
 
@@ -82,6 +84,7 @@ impl Growing {
         self.y.resize(frame.y.len(), Vec::new());
         self.y.iter_mut().zip(&frame.y).for_each(|(all, values)| all.extend(&values[rows.clone()]));
         frame.weights.iter().for_each(|weights| self.weights.get_or_insert_default().extend(&weights[rows.clone()]));
+        frame.offset.iter().for_each(|offset| self.offset.get_or_insert_default().extend(&offset[rows.clone()]));
         self.clusters.resize(frame.clusters.len(), Vec::new());
         self.clusters.iter_mut().zip(&frame.clusters).for_each(|(all, labels)| all.extend(&labels[rows.clone()]));
         Ok(())
@@ -94,8 +97,8 @@ impl Growing {
 
     /// None if it has no rows.
     fn finish(self) -> Option<Chunk> {
-        let Self { rows, dense, sparse, y, weights, clusters } = self;
-        (rows > 0).then(|| Chunk { rows, x: dense.unwrap_or_else(|| sparse.finish()), y, weights, clusters })
+        let Self { rows, dense, sparse, y, weights, offset, clusters } = self;
+        (rows > 0).then(|| Chunk { rows, x: dense.unwrap_or_else(|| sparse.finish()), y, weights, offset, clusters })
     }
 }
 

@@ -13,7 +13,7 @@ pub struct ModelBatch {
     pub(super) picked: usize,
     /// The rows that have every value and some weight. The fields below hold only these.
     pub used: Vec<usize>,
-    /// By response. Each is less the offsets. Empty in a prediction.
+    /// By response. Each is less the offsets, unless there is a link. Empty in a prediction.
     pub y: Vec<Vec<f64>>,
     /// The sum of the offsets.
     pub offset: Option<Vec<f64>>,
@@ -81,7 +81,8 @@ impl ModelBatch {
             |a: Vec<f64>, b: &[f64], sign: f64| a.into_iter().zip(b).map(|(a, b)| a + sign * b).collect::<Vec<f64>>();
         let offsets = plan.formula.offsets.iter().map(evaluate).collect::<Result<Vec<_>>>()?;
         let offset = offsets.into_iter().reduce(|sum, more| combine(sum, &more, 1.0));
-        let response = |variable| Ok(offset.iter().fold(evaluate(variable)?, |y, offset| combine(y, offset, -1.0)));
+        let taken = offset.as_ref().filter(|_| !plan.request.has_link);
+        let response = |variable| Ok(taken.iter().fold(evaluate(variable)?, |y, offset| combine(y, offset, -1.0)));
         let y = plan.formula.responses.iter().map(response).collect::<Result<_>>()?;
         let weights = plan.request.weights.as_ref().map(|name| inputs.numbers(name).to_vec());
         let [clusters, effects] = [&plan.clusters, &plan.effects]

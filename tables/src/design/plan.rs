@@ -24,6 +24,8 @@ pub struct Request {
     pub weights: Option<String>,
     pub clusters: Vec<String>,
     pub by: Vec<String>,
+    /// Whether the offsets go with a link, and so are not taken from the responses.
+    pub has_link: bool,
 }
 
 impl Request {

@@ -1,6 +1,6 @@
 //! Absorbed effects, against the same model on dummies.
 
-mod panel;
+pub mod panel;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -8,13 +8,13 @@ use proptest::test_runner::{Config, RngSeed};
 use super::engines::{CPU, GPU, all, with_limits};
 use super::exact::agreement;
 use crate::data::Origin;
-use crate::data::effects::Method;
+use crate::data::effects::{Dropping, Method};
 use crate::{Covariance, Error, Matrix, Options, Selection, Source, Warning};
 pub use panel::{Links, Panel};
 
 fn by_method(selection: Selection, method: Method) -> Selection {
     let Origin::Absorbed(prepare) = Source::from(selection.clone()).origin else { panic!("it has no effects") };
-    prepare().unwrap().effects.method.set(method).unwrap();
+    prepare(Dropping::default()).unwrap().effects.method.set(method).unwrap();
     selection
 }
 
@@ -168,7 +168,7 @@ fn a_ring_is_factored_and_too_few_steps_are_an_error() {
         let selection = Panel::new(links, 9000, 4).selected(&CPU);
         assert!(CPU.fit_rows(selection.clone(), &Options::default()).unwrap().digits() > 11.0);
         let Origin::Absorbed(prepare) = Source::from(selection).origin else { panic!("it has no effects") };
-        prepare().unwrap().effects.method.get().copied()
+        prepare(Dropping::default()).unwrap().effects.method.get().copied()
     };
     assert_eq!([Links::Random, Links::Ring].map(method), [Some(Method::Implicit), Some(Method::Factored)]);
     let selection = by_method(Panel::new(Links::Ring, 900, 4).selected(&CPU), Method::Implicit);

@@ -99,6 +99,10 @@ impl Panel {
 
     /// The terms come last.
     pub fn on_dummies(&self, kind: Covariance) -> Fit {
+        self.on_dummies_with(&Options::default().covariance(kind))
+    }
+
+    pub fn on_dummies_with(&self, options: &Options) -> Fit {
         let (used, mut cells) = (self.used(), Vec::new());
         for (labels, slopes) in &self.effects {
             for values in [&self.column(|_| 1.0)].into_iter().chain(slopes) {
@@ -117,7 +121,7 @@ impl Panel {
             .clusters
             .iter()
             .fold(rows, |rows, labels| rows.cluster(used.iter().map(|&row| labels[row]).collect::<Vec<_>>()));
-        CPU.fit_rows(rows, &Options::default().precision(Precision::Extended).covariance(kind)).unwrap()
+        CPU.fit_rows(rows, &options.clone().precision(Precision::Extended)).unwrap()
     }
 
     /// Σwe², from the fit's coefficients and its estimated effects.

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::{assert_dot, assert_ran, pinned};
 use crate::backend::effects::Passes;
 use crate::data::effects::{Asked, Effects, Part, Terms};
-use crate::data::{Factor, NO_LEVEL, Weights};
+use crate::data::{DeviceWeights, Factor, NO_LEVEL, Weights};
 use crate::device::Copies;
 use crate::number::DoubleDouble;
 use crate::{Matrix, Number, Variant};
@@ -36,6 +36,7 @@ fn effects(is_full: bool) -> Effects {
     Effects::new(
         vec![asked(|row| row % 3), asked(|row| row / 10), asked(|row| row * 7 % 41)],
         weights.clone(),
+        None,
         &Copies::default(),
     )
     .unwrap()
@@ -123,4 +124,17 @@ pub async fn passes(variant: &'static Variant) {
         }
         assert_ran(&stages, variant);
     }
+}
+
+pub async fn masses(variant: &'static Variant) {
+    let (effects, mut stages) = (effects(false), pinned(variant));
+    let weights: Vec<f64> = (0..ROWS).map(|row| (row as f64).sin().exp()).collect();
+    let values = stages.column_of(&Matrix::vector(&weights), Number::F64).await.unwrap();
+    let held = DeviceWeights { _responses: values.clone(), values, number: Number::F64, first: 0, scale: 0.5 };
+    let numbers = stages.masses(&effects, &held).await.unwrap();
+    let got = stages.read_column(&numbers, Number::F64).await.unwrap();
+    let want = effects.reweighted(Weights::new(&Matrix::vector(weights), 0).unwrap()).unwrap();
+    let want = &want.of_rows().numbers.values;
+    assert!(got.len() == want.len() && got.iter().zip(want).all(|(got, want)| (got / want - 1.0).abs() < 1e-14));
+    assert_ran(&stages, variant);
 }

@@ -3,6 +3,7 @@
 
 mod effects;
 mod groups;
+mod link;
 mod matrix_units;
 mod numbers;
 mod products;
@@ -163,6 +164,9 @@ fn run_share(share: usize) {
                 Kernel::EffectsSums | Kernel::EffectsSubtract | Kernel::EffectsDots | Kernel::EffectsStep => {
                     effects::passes(variant).await
                 }
+                Kernel::EffectsMasses => effects::masses(variant).await,
+                Kernel::GlmLink | Kernel::GlmWeights => link::working_rows(variant).await,
+                Kernel::GlmPredictor => link::predictor(variant).await,
                 Kernel::Margins => sums::margins(variant).await,
                 Kernel::SparseGram => sparse::gram(variant).await,
                 Kernel::SparseResiduals | Kernel::SparseLeverage => sparse::by_row(variant).await,

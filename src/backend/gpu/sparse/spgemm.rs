@@ -120,7 +120,7 @@ impl GpuBackend<'_> {
     /// A pin holds only for the bin of its own bucket.
     fn select_sort(&self, number: Number, columns: usize) -> Result<&'static Variant> {
         let pins: Vec<_> = self.pins.iter().copied().filter(|pin| pin.k_bucket() == columns).collect();
-        let need = KernelQuery { kernel: Kernel::SparseSort, input: number, number, columns, matrix_units: false };
+        let need = KernelQuery::new(Kernel::SparseSort, number, number, columns);
         kernel::select(&self.gpu().caps, need, &pins, &self.tuning)
     }
 

@@ -1,35 +1,46 @@
-//! Fits with absorbed effects: take them out of every column, fit what is left, and put their estimates together.
+//! Takes the effects out of every column, and puts their estimates together once what is left has been fitted.
 
-use super::ols;
 use crate::backend::effects::Passes;
 use crate::backend::gpu::GpuBackend;
-use crate::backend::{Backend, Place, is_cured_by_cpu};
+use crate::backend::{Backend, Place};
 use crate::data::effects::{Effects, Method, Part};
 use crate::data::{Absorbing, Design, Matrix, Names, Rows, Shape};
 use crate::inference::{Absorption, Fit};
 use crate::moments::probe::SAMPLE;
 use crate::moments::{Absorbed, ColumnErrors, LinearPredictor, Moments, Scaling, X};
 use crate::number::{Arithmetic, DoubleDouble, Number, input_rounding, unit_roundoff};
-use crate::options::{Covariance, Options, Precision};
+use crate::options::{Options, Precision};
 use crate::solve::absorb::{self, Absorber};
 use crate::solve::input::Input;
 use crate::solve::{gather, policy};
 use crate::{Error, Result};
 
 /// Columns from which the effects have been taken.
-struct Taken {
+pub struct Taken {
     /// What is left of them, and then minus the unknowns of each part. Each may have further columns that mean nothing.
-    tables: Vec<Matrix<'static>>,
-    errors: Vec<ColumnErrors>,
+    pub tables: Vec<Matrix<'static>>,
+    pub errors: Vec<ColumnErrors>,
     /// The squares about each one's mean before that, in the scale of its errors.
     squares: Vec<f64>,
 }
 
-struct Job<'j> {
-    problem: &'j Absorbing,
-    options: &'j Options,
+impl Taken {
+    /// Those of its tables that are on the device.
+    pub fn buffers(&self) -> Vec<wgpu::Buffer> {
+        self.tables.iter().filter_map(Matrix::buffer).cloned().collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Job<'j> {
+    pub problem: &'j Absorbing,
+    pub options: &'j Options,
     /// Of X's columns and the responses.
-    names: Vec<String>,
+    pub names: &'j [String],
+    /// Whether what is left may stay on the device.
+    pub may_stay: bool,
+    /// For a step of an iteration: the share of the residual to leave, and each column's scale and whether it is left out.
+    pub rough: Option<(f64, &'j [ColumnErrors])>,
 }
 
 /// The median size of a sampled column's values that are not zero, or infinity.
@@ -94,6 +105,20 @@ impl Job<'_> {
         columns.resize(pitch, columns[places.len() - 1].clone());
         let joined = backend.joined(&columns).await?;
 
+        let method = self.method(backend, number).await?;
+        if let Some((forcing, known)) = self.rough {
+            let errors: Vec<ColumnErrors> = (0..pitch).map(|column| known[place(column)]).collect();
+            let mut passes = Passes::new(backend.gpu(), effects, pitch, number);
+            let scales: Vec<f64> = errors.iter().map(|errors| errors.scale).collect();
+            let cells = passes.adopt(joined, &scales, &vec![0.0; pitch]).await?;
+            let left = Absorber::new(&mut passes, (cells, errors.clone()), method, self.options)
+                .await?
+                .roughly(forcing)
+                .await?;
+            let tables = vec![passes.matrix(left, may_stay, 0).await?];
+            return Ok(Taken { tables, errors: errors[..places.len()].to_vec(), squares: Vec::new() });
+        }
+
         let names =
             Names::new((0..pitch).map(|column| self.names[place(column)].clone())).with_response(&self.names[place(0)]);
         let design = self.design(&joined.view(pitch)?, pitch, 0)?;
@@ -101,7 +126,7 @@ impl Job<'_> {
         drop(design);
 
         let sample: Vec<Matrix> = columns.iter().map(|column| column.every(effects.rows.div_ceil(SAMPLE))).collect();
-        let (sample, method) = (backend.joined(&sample).await?, self.method(backend, number).await?);
+        let sample = backend.joined(&sample).await?;
         let mut passes = Passes::new(backend.gpu(), effects, pitch, number);
         let sample = passes.values(sample).await?;
         let usual = |column: usize| {
@@ -137,7 +162,7 @@ impl Job<'_> {
     async fn taken(&self, backend: &mut Backend<'_>, number: Number, most: usize) -> Result<Taken> {
         let places: Vec<usize> = (0..self.names.len()).collect();
         if places.len() <= most {
-            return self.batch(backend, &places, number, true).await;
+            return self.batch(backend, &places, number, self.may_stay).await;
         }
         let mut batches = Vec::new();
         for places in places.chunks(most) {
@@ -171,86 +196,57 @@ impl Job<'_> {
         Ok(unknowns)
     }
 
-    async fn fits(&self, backend: &mut Backend<'_>, shape: Shape) -> Result<Vec<Fit>> {
-        let (problem, effects) = (self.problem, self.effects());
-        let number = policy::start(backend, shape, Precision::Double, Precision::Double).await?.wide;
-        if number.is_paired() && !effects.suits_f32() {
+    /// The type that the work is in.
+    pub async fn number(&self, backend: &mut Backend<'_>, shape: Shape) -> Result<Number> {
+        Ok(policy::start(backend, shape, Precision::Double, Precision::Double).await?.wide)
+    }
+
+    pub async fn take(&self, backend: &mut Backend<'_>, number: Number) -> Result<Taken> {
+        if number.is_paired() && !self.effects().suits_f32() {
             return Err(Error::Precision {
                 precision: "double (for weights that span over 15 powers of ten)",
                 device: backend.device().name,
             });
         }
-        backend.gpu().into_iter().for_each(|stages| stages.spares = problem.spares.clone());
-        let mut most = backend.most_table_columns(effects.rows)?.min(self.names.len().next_multiple_of(4));
-        let taken = loop {
+        backend.gpu().into_iter().for_each(|stages| stages.spares = self.problem.spares.clone());
+        let mut most = backend.most_table_columns(self.effects().rows)?.min(self.names.len().next_multiple_of(4));
+        loop {
             match self.taken(backend, number, most).await {
                 Err(Error::OutOfMemory) if most > 4 => {
                     backend.stages().release();
                     most = (most / 2).next_multiple_of(4);
                 }
-                taken => break taken?,
+                taken => return taken,
             }
-        };
-        self.options.tell_steps(None);
-
-        let (rank, mut fits) = (effects.catalogue.rank(), Vec::new());
-        let cluster_rank = effects.rank_beside(&problem.clusters[..problem.labels.len()]);
-        for (response, name) in (shape.columns..).zip(&problem.responses) {
-            let options = &Options { names: self.options.names.clone().with_response(name), ..self.options.clone() };
-            let design = self.design(&taken.tables[0], shape.columns, response)?;
-            let rows = Rows::prepared(design.clustered(problem.labels.clone(), problem.clusters.clone()));
-            let mut input = Input::new(rows.into(), options).await?;
-            let columns = [&[ColumnErrors::NONE, taken.errors[response]], &taken.errors[..shape.columns]].concat();
-            input.absorbed = Some(Absorbed { rank, cluster_rank, columns });
-            let fit = ols::fit(backend, &mut input, options).await?;
-            let unknowns = self.unknowns(backend, &taken, &fit, response).await?;
-            let total = (taken.squares[response], taken.errors[response].scale);
-            fits.push(fit.absorbing(Absorption { catalogue: effects.catalogue.clone(), unknowns, total }));
         }
-        problem.spares.replace(taken.tables.iter().filter_map(Matrix::buffer).cloned().collect());
-        Ok(fits)
     }
-}
 
-/// Says that the steps are over, however they end.
-struct Watched<'w>(&'w Options);
-
-impl Drop for Watched<'_> {
-    fn drop(&mut self) {
-        self.0.tell_steps(None);
+    /// What the effects count for in the degrees of freedom, and in those of the clusters.
+    pub fn ranks(&self) -> (u64, u64) {
+        let clusters = &self.problem.clusters[..self.problem.labels.len()];
+        (self.effects().catalogue.rank(), self.effects().rank_beside(clusters))
     }
-}
 
-/// What does not go with effects, which can be refused before any rows are read.
-pub fn check(options: &Options) -> Result<()> {
-    match options.covariance {
-        _ if options.ridge != 0.0 => Err(Error::Effects { reason: "they go with no ridge".to_owned() }),
-        Covariance::Hc2 | Covariance::Hc3 => Err(Error::Effects {
-            reason: "HC2 and HC3 need the leverage of the effects: use HC1 or clusters".to_owned(),
-        }),
-        _ => Ok(()),
+    /// What is left of the terms and of the response in that column.
+    pub async fn input(
+        &self,
+        taken: &Taken,
+        response: usize,
+        (rank, cluster_rank): (u64, u64),
+    ) -> Result<Input<'static>> {
+        let (problem, terms) = (self.problem, self.names.len() - self.problem.responses.len());
+        let design = self.design(&taken.tables[0], terms, response)?;
+        let rows = Rows::prepared(design.clustered(problem.labels.clone(), problem.clusters.clone()));
+        let mut input = Input::new(rows.into(), self.options).await?;
+        let columns = [&[ColumnErrors::NONE, taken.errors[response]], &taken.errors[..terms]].concat();
+        input.absorbed = Some(Absorbed { rank, cluster_rank, columns });
+        Ok(input)
     }
-}
 
-/// A fit for each response, on the dataset's own device.
-pub async fn fit(prepare: impl FnOnce() -> Result<Absorbing>, options: &Options) -> Result<Vec<Fit>> {
-    check(options)?;
-    let (options, problem) = (&options.clone().intercept(false), &prepare()?);
-    let columns = problem.columns.len() - problem.responses.len();
-    let one = Design::new(&problem.columns[0], &problem.columns[0], false)?.shape();
-    let shape = Shape { columns, resident: false, clusters: problem.labels.len(), ..one };
-    options.check(shape)?;
-    let names = (X..X + columns).map(|slot| options.names.of(slot)).chain(problem.responses.clone()).collect();
-    let (job, _watched) = (Job { problem, options, names }, Watched(options));
-
-    let (home, host) = (Place { gpu: problem.gpu.clone(), may_leave: false }, Place::default());
-    let found = job.fits(&mut Backend::new(&home, options), shape).await;
-    match found {
-        Err(failure) if problem.may_leave && options.pins.is_empty() && is_cured_by_cpu(&failure) => {
-            let mut backend = Backend::new(&host, options);
-            backend.failure = Some(failure);
-            job.fits(&mut backend, shape).await
-        }
-        fits => fits,
+    /// The fit of that response, with the effects' estimates.
+    pub async fn completed(&self, backend: &mut Backend<'_>, taken: &Taken, fit: Fit, response: usize) -> Result<Fit> {
+        let unknowns = self.unknowns(backend, taken, &fit, response).await?;
+        let total = (taken.squares[response], taken.errors[response].scale);
+        Ok(fit.absorbing(Absorption { catalogue: self.effects().catalogue.clone(), unknowns, total }))
     }
 }
