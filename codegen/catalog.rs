@@ -52,6 +52,7 @@ const REGISTERS: Template = template("gram/registers", "gram", gram::registers, 
 const TILES: Template =
     template("gram/tiles", "gram", gram::tiles, &[32, 64, 96, 128, 160, 192, 256, 288, 384, 544, 1024]);
 const COOPERATIVE: Template = template("gram/cooperative", "gram", gram::cooperative, &[]);
+const CROSS: Template = template("gram/cross", "gram_cross", gram::cross, &[]);
 const REDUCE: Template = template("reduce", "reduce", reduce::reduce, GRID);
 const WHOLE: Template = template("invert/whole", "invert", invert::whole, &[128, 256, 512, 1024]);
 const PANEL: Template = template("invert/panel", "invert_panel", invert::panel, &[96, 128, 256, 512, 1024]);
@@ -89,12 +90,17 @@ const DSMM: Template = template("sparse/dsmm", "sparse_dsmm", sparse::panel, &[3
 const MEASURE: Template = template("sparse/measure", "sparse_measure", sparse::each, &[]);
 const SCAN: Template = template("sparse/scan", "sparse_scan", sparse::scan, &[]);
 const BIN: Template = template("sparse/bin", "sparse_bin", sparse::each, &[]);
+const COUNT: Template = template("sparse/count", "sparse_count", sparse::tile, &[]);
 const SORT: Template = template("sparse/sort", "sparse_sort", sparse::tile, TO_256);
 const MERGE: Template = template("sparse/merge", "sparse_merge", sparse::tile, GRID);
 const SCATTER: Template = template("sparse/scatter", "sparse_scatter", sparse::tile, &[]);
 
 const GROUP_SCALING: Template = template("group/scaling", "group_scaling", group::each, &[]);
 const GROUP_SUMS: Template = template("group/sums", "group_sums", group::sums, GRID);
+const GROUP_REGISTERS: Template = template("group/registers", "group_sums", group::registers, &[32, 64, 128, 256]);
+const GROUP_SCORES: Template = template("group/scores", "group_scores", group::each, &[]);
+const GROUP_GATHER: Template = template("group/gather", "group_gather", group::each, &[]);
+const ROLLING: Template = template("rolling", "rolling", group::each, &[]);
 const GROUP_SWEEP: Template = template("group/sweep", "group_sweep", group::each, &[]);
 const GROUP_TABLE: Template = template("group/table", "group_table", group::each, &[]);
 
@@ -135,6 +141,7 @@ const ENTRIES: &[Entry] = &[
     (TILES,     WIDENED, &[16, 32, 64, 128],         &[128]),
     (TILES,     WIDENED, &[ANY],                     &[64]),
     (TILES,     PAIRED,  &[8, 16, 32, ANY],          &[64]),
+    (CROSS,     &[(F32, F64), (F64, F64), (F32, F32x2)], &[ANY], &[256]),
 
     (REDUCE,    WIDENED, &[16, 64, ANY],             &[256, 64]),
     (REDUCE,    DOUBLE,  &[16, 64, ANY],             &[256, 64]),
@@ -198,6 +205,9 @@ const ENTRIES: &[Entry] = &[
     (MEASURE,   NO_FLOATS, &[ANY],                   &[256]),
     (SCAN,      NO_FLOATS, &[ANY],                   &[256]),
     (BIN,       NO_FLOATS, &[ANY],                   &[256]),
+    (COUNT,     NO_FLOATS, &[64],                    &[32]),
+    (COUNT,     NO_FLOATS, &[256],                   &[64]),
+    (COUNT,     NO_FLOATS, &[ANY],                   &[256]),
     (SORT,      PLAIN,   &[64],                      &[32]),
     (SORT,      PLAIN,   &[256],                     &[64, 128]),
     (SORT,      PLAIN,   &[ANY],                     &[256, 128]),
@@ -205,11 +215,16 @@ const ENTRIES: &[Entry] = &[
     (SCATTER,   PLAIN,   &[ANY],                     &[256]),
 
     (GROUP_SCALING, PLAIN, &[64],                      &[128]),
+    (GROUP_GATHER, PLAIN, &[ANY],                    &[256]),
+    (GROUP_REGISTERS, &[(F32, F32), (F32, F64), (F64, F64)], &[4, 8], &[64]),
     (GROUP_SUMS, SINGLE, &[64],                      &[128, 64]),
     (GROUP_SUMS, &[(F32, F64), (F64, F64)], &[64],   &[64]),
     (GROUP_SUMS, PAIRED, &[64],                      &[32]),
     (GROUP_SWEEP, ARITHMETICS, &[64],                &[160]),
+    (GROUP_SCORES, &[(F32, F64), (F64, F64)], &[64], &[128]),
+    (GROUP_SCORES, PAIRED, &[64],                    &[64]),
     (GROUP_TABLE, &[(F32, F64), (F32, F32x2), (F32, F64x2), (F64, F64), (F64, F64x2)], &[64], &[64]),
+    (ROLLING,   &[(F32, F64), (F64, F64)], &[8, 16], &[32]),
 
     (SELF_TEST, EVERY_TYPE, &[ANY],                  &[32]),
 ];

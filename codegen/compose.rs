@@ -11,8 +11,20 @@ use super::number::Number;
 use super::{Failure, Sources};
 
 /// The modules besides `number`, each after those that it imports.
-const MODULES: [&str; 10] =
-    ["blocks", "rows", "weights", "sweep", "entries", "prefix", "spans", "scores", "levels", "functions"];
+const MODULES: [&str; 12] = [
+    "blocks",
+    "rows",
+    "weights",
+    "sweep",
+    "entries",
+    "prefix",
+    "spans",
+    "scores",
+    "levels",
+    "functions",
+    "single",
+    "products",
+];
 
 /// A composer for each file that can stand as the `number` module.
 pub struct Composers {

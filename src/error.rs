@@ -74,6 +74,9 @@ pub enum Error {
     #[error("the restrictions cannot be tested: {reason}")]
     #[non_exhaustive]
     Restrictions { reason: &'static str },
+    #[error("{text:?} cannot be used: {reason}")]
+    #[non_exhaustive]
+    Terms { text: String, reason: String },
     #[error("the ridge cannot be used: {reason}")]
     #[non_exhaustive]
     Ridge { reason: &'static str },
@@ -259,6 +262,12 @@ pub enum Warning {
     Separated { rows: u64, by: String },
     #[error("the model was fitted with an offset, which these predictions lack")]
     NoOffset,
+    #[error("in {windows} of the {of} windows: {problem}")]
+    #[non_exhaustive]
+    Windows { windows: u64, of: u64, problem: String },
+    #[error("no series has the {rows} rows that a window needs, so there are no results")]
+    #[non_exhaustive]
+    NoWindows { rows: u64 },
 }
 
 impl Error {

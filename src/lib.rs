@@ -24,7 +24,7 @@
 //!
 //! [`Fit::residuals`] and [`Inverse::leverage`] give values by row without storing C.
 //!
-//! [`Engine::fit_groups`] and [`Engine::fit_responses`] make many fits at once.
+//! [`Engine::fit_groups`], [`Engine::fit_rolling`] and [`Engine::fit_responses`] make many fits at once.
 //!
 //! [`Selection::absorb`] absorbs fixed effects, and [`Options::instruments`] gives two-stage least squares.
 //!
@@ -32,7 +32,8 @@
 //!
 //! X may be [sparse](Matrix::csr) anywhere, and [`Engine::multiply`] has the sparse products.
 //!
-//! The feature `tables` adds formulas, files and data frames: see `Engine::fit_table`.
+//! The feature `tables` adds formulas, files and data frames: see `Engine::fit_table`. Its `Comparison` sets models side
+//! by side, as a table or a plot.
 //!
 //! [`wgpu`] is re-exported, since its types are part of this API. The features `ndarray`, `nalgebra` and `faer` are for
 //! versions 0.17, 0.35 and 0.24 of those crates.
@@ -72,7 +73,7 @@ mod regression;
 mod tests;
 
 pub use data::effects::Effect;
-pub use data::{Groups, Indices, Matrix, Parts, Rows, Source, Values};
+pub use data::{Groups, Indices, Matrix, Parts, Rows, Source, Values, Window};
 pub use device::kernel::{KernelRun, MAX_COLUMNS, Variant};
 pub use device::{DeviceInfo, DeviceKind};
 pub use engine::tune::Timing;
@@ -82,13 +83,17 @@ pub use engine::{
 };
 pub use error::{Error, Result, Warning};
 pub use estimate::groups::GroupTable;
-pub use inference::{AbsorbedEffect, ChiSquaredTest, FTest, FirstStage, Fit, Inverse, Summary, Term};
+pub use estimate::rolling::RollingFits;
+pub use inference::{
+    AbsorbedEffect, ChiSquaredTest, Diagnostics, FTest, FirstStage, Fit, Inflation, Inverse, Summary, Term, WaldTest,
+};
 pub use model::{Model, Prediction};
 pub use number::{Family, Number};
 pub use options::{Covariance, Options, Precision};
 #[cfg(feature = "tables")]
 pub use regression::{
-    GroupFit, Progress, Reading, Regression, SavedModel, Table, TableFit, TableFits, TablePrediction, TableResiduals,
+    Comparison, Format, GroupFit, Progress, Reading, Regression, SavedModel, Table, TableFit, TableFits,
+    TablePrediction, TableResiduals, TableWindows,
 };
 pub use wgpu;
 

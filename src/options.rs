@@ -86,6 +86,11 @@ impl Covariance {
         }
     }
 
+    /// The power of 1 − h that a squared score is divided by.
+    pub(crate) fn power(self) -> u32 {
+        u32::from(self == Self::Hc2) + 2 * u32::from(self == Self::Hc3)
+    }
+
     pub(crate) fn in_one_pass(self) -> Result<()> {
         if self == Self::Classical { Ok(()) } else { Err(Error::OnePass { what: "a robust covariance" }) }
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use olsgpu::{Covariance, Device, Engine, Family, Precision, Reading};
+use olsgpu::{Covariance, Device, Engine, Family, Precision, Reading, Window};
 
 use crate::error::{Error, Result};
 
@@ -22,6 +22,21 @@ pub enum Command {
     Fit(Box<FitArgs>),
     /// Predict from a saved model, as CSV with one row for each row of the data
     Predict(Box<PredictArgs>),
+    /// Print saved models side by side
+    Table {
+        #[command(flatten)]
+        models: Models,
+        /// What to write it as
+        #[arg(long, default_value = "text", value_parser = one_of(FORMATS, olsgpu::Format::name), ignore_case = true)]
+        format: olsgpu::Format,
+    },
+    /// Print a plot of saved models' coefficients as SVG, with each i() as an event study
+    Plot {
+        #[command(flatten)]
+        models: Models,
+        #[command(flatten)]
+        level: Level,
+    },
     /// List the adapters, their limits, and the arithmetic that each passes
     Devices,
     /// List the embedded kernel variants, or print one's WGSL
@@ -73,12 +88,27 @@ pub struct FitArgs {
     /// One fit for each value of a column, or each combination of several; with --x, of files like --y
     #[arg(long, value_name = "COL[,COL...]", conflicts_with_all = ["save", "residuals", "plot", "effects"])]
     pub by: Vec<String>,
+    /// One fit for each window of so many rows, within any groups, as CSV with one row for each row of the data
+    #[arg(long, value_name = "N", conflicts_with_all = ["save", "residuals", "plot", "effects", "test", "test_terms", "diagnostics"])]
+    window: Option<usize>,
+    /// With --window: start at that many rows, and let none leave
+    #[arg(long, requires = "window")]
+    expanding: bool,
+    /// A joint Wald test under the fit's covariance, such as 'a = 0, b = c' or 'period::*'; may be repeated
+    #[arg(long, value_name = "HYPOTHESIS", allow_hyphen_values = true)]
+    pub test: Vec<String>,
+    /// A joint test for each term of the formula
+    #[arg(long)]
+    pub test_terms: bool,
+    /// Variance inflation factors, Breusch-Pagan and Durbin-Watson, from one more pass
+    #[arg(long)]
+    pub diagnostics: bool,
     /// Minimise RSS + LAMBDA·‖β‖², with the intercept unpenalised
     #[arg(long, value_name = "LAMBDA", default_value = "0", hide_default_value = true, value_parser = lambda, allow_negative_numbers = true)]
     pub ridge: f64,
     #[command(flatten)]
     pub level: Level,
-    /// Write the model, for `olsgpu predict`
+    /// Write the model, for `olsgpu predict`, `table` and `plot`
     #[arg(long, value_name = "FILE")]
     pub save: Option<PathBuf>,
     /// Write each row's fitted value, residual and leverage, as CSV
@@ -115,6 +145,10 @@ impl FitArgs {
         self.weights.iter().chain(&self.cluster).map(String::as_str).chain(by)
     }
 
+    pub fn window(&self) -> Option<Window> {
+        self.window.map(if self.expanding { Window::Expanding } else { Window::Rolling })
+    }
+
     pub fn covariance(&self) -> Result<Covariance> {
         let refuse = |problem: &str| Err(Error::Call(problem.to_owned()));
         match (self.cov, self.lags, &self.cluster[..]) {
@@ -130,6 +164,22 @@ impl FitArgs {
             _ => Ok(Covariance::Cluster),
         }
     }
+}
+
+#[derive(clap::Args)]
+pub struct Models {
+    /// Files from `olsgpu fit --save`
+    #[arg(value_name = "MODEL", required = true)]
+    pub files: Vec<PathBuf>,
+    /// Show only these terms: names, terms of a formula, or patterns such as 'period::*'; may be repeated
+    #[arg(long, value_name = "TERMS")]
+    pub keep: Vec<String>,
+    /// Leave out these terms; may be repeated
+    #[arg(long, value_name = "TERMS")]
+    pub drop: Vec<String>,
+    /// A model's title, given once for each [default: (1), (2), ...]
+    #[arg(long, value_name = "TEXT")]
+    pub title: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -254,6 +304,8 @@ fn lambda(text: &str) -> Result<f64, &'static str> {
 
 const PRECISIONS: [Precision; 4] = [Precision::Auto, Precision::Single, Precision::Double, Precision::Extended];
 const FAMILIES: [Family; 4] = [Family::Gaussian, Family::Poisson, Family::Logit, Family::Probit];
+const FORMATS: [olsgpu::Format; 4] =
+    [olsgpu::Format::Text, olsgpu::Format::Markdown, olsgpu::Format::Latex, olsgpu::Format::Html];
 const COVARIANCES: [Covariance; 6] = [
     Covariance::Classical,
     Covariance::Hc0,

@@ -24,9 +24,11 @@ impl Error {
 
     /// 2 for a wrong call, 1 when the data or the device stops the work.
     pub fn exit_code(&self) -> u8 {
-        use olsgpu::Error::{Formula, NoSuchAdapter, UnknownVariant};
-        if matches!(self, Self::Call(_) | Self::Library(Formula { .. } | UnknownVariant { .. } | NoSuchAdapter { .. }))
-        {
+        use olsgpu::Error::{Formula, NoSuchAdapter, Terms, UnknownVariant};
+        if matches!(
+            self,
+            Self::Call(_) | Self::Library(Formula { .. } | Terms { .. } | UnknownVariant { .. } | NoSuchAdapter { .. })
+        ) {
             2
         } else {
             1

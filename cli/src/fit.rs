@@ -1,8 +1,9 @@
 //! `olsgpu fit`: from a file and a formula to a report.
 
+use std::cell::RefCell;
 use std::path::Path;
 
-use olsgpu::{Family, Options, Regression, SavedModel, Table, TableFit};
+use olsgpu::{Family, Options, Regression, SavedModel, Summary, Table, TableFit, TableFits, TableWindows};
 
 use crate::args::FitArgs;
 use crate::error::{Error, Result};
@@ -73,6 +74,49 @@ fn write_model(model: &SavedModel, save: Option<Target>, effects: Option<Target>
     file.finish()
 }
 
+/// The summary with what `--test`, `--test-terms` and `--diagnostics` ask for, and why any `--test` is not in it.
+fn examined(fit: &TableFit, args: &FitArgs, options: &Options) -> Result<(Summary, Vec<olsgpu::Error>)> {
+    let (mut summary, mut refusals) = (fit.summary(args.level.level)?, Vec::new());
+    if args.test_terms || !args.test.is_empty() {
+        let model = fit.saved_model()?;
+        let tests = args.test.iter().map(|hypothesis| model.test(hypothesis));
+        summary.tests = tests.filter_map(|test| test.map_err(|error| refusals.push(error)).ok()).collect();
+        let tests = if args.test_terms { model.test_terms()? } else { Vec::new() }.into_iter();
+        summary.term_tests =
+            tests.filter_map(|test| test.map_err(|error| summary.warnings.push(error.to_string())).ok()).collect();
+    }
+    summary.diagnostics = args.diagnostics.then(|| fit.diagnostics(options)).transpose()?;
+    Ok((summary, refusals))
+}
+
+/// One of several fits may lack what a test needs, and that is an error only if they all do.
+fn print_many(found: TableFits, args: &FitArgs, options: &Options) -> Result<()> {
+    let (fitted, refused) = (found.fits.iter().filter(|member| member.fit.is_ok()).count(), RefCell::new(Vec::new()));
+    let summary = |fit: &TableFit| {
+        let (mut summary, refusals) = examined(fit, args, options)?;
+        summary.warnings.extend(refusals.iter().map(ToString::to_string));
+        refused.borrow_mut().extend(refusals.into_iter().next());
+        Ok(summary)
+    };
+    let reports = found.fits.into_iter().map(|fit| Report::new(fit, summary)).collect::<Result<Vec<_>>>()?;
+    let refused = refused.into_inner();
+    match refused.first().filter(|_| refused.len() == fitted) {
+        Some(refusal) => Err(refusal.clone().into()),
+        None => output::print_reports(&reports, args.json),
+    }
+}
+
+fn print_windows(found: &TableWindows, args: &FitArgs) -> Result<()> {
+    found.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    for (column, rows) in &found.missing {
+        note(format_args!("warning: {rows} of the rows lack {column:?}, and are in no window"));
+    }
+    if args.profile {
+        note(listings::profile(&found.fits.kernels));
+    }
+    output::print_windows(found, args.json)
+}
+
 pub fn run(args: &FitArgs) -> Result<()> {
     let options = Options::default().covariance(args.covariance()?).precision(args.precision).ridge(args.ridge);
     let options = options.family(args.family).profile(args.profile).progress(output::progress());
@@ -84,6 +128,9 @@ pub fn run(args: &FitArgs) -> Result<()> {
     let regression = args.weights.iter().fold(Regression::new(formula), Regression::weights);
     let regression = args.filter.iter().fold(regression, Regression::filter);
     let regression = args.by.iter().fold(args.cluster.iter().fold(regression, Regression::cluster), Regression::by);
+    if let Some(window) = args.window() {
+        return print_windows(&args.engine.open()?.fit_table_rolling(&table, &regression, window, &options)?, args);
+    }
     let (is_single, outputs) = (regression.is_single()?, [&args.save, &args.residuals, &args.plot, &args.effects]);
     if !is_single && outputs != [&None; 4] {
         return Err(Error::Call(
@@ -92,7 +139,7 @@ pub fn run(args: &FitArgs) -> Result<()> {
     }
     let [save, residuals, plot, effects] = claims.open_all(outputs)?;
     let by_row = residuals.is_some() || plot.is_some();
-    let table = if by_row { table.replayable() } else { table };
+    let table = if by_row || args.diagnostics { table.replayable() } else { table };
 
     let mut found = args.engine.open()?.fit_table_many(&table, &regression, &options)?;
     found.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
@@ -100,11 +147,10 @@ pub fn run(args: &FitArgs) -> Result<()> {
         note(listings::profile(&found.kernels));
     }
     if !is_single {
-        let reports = found.fits.into_iter().map(|fit| Report::new(fit, args.level.level));
-        return output::print_reports(&reports.collect::<Result<Vec<_>>>()?, args.json);
+        return print_many(found, args, &options);
     }
     let fit = found.fits.remove(0).fit?;
-    let mut summary = fit.summary(args.level.level)?;
+    let (mut summary, refusals) = examined(&fit, args, &options)?;
     summary.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
     if !args.json {
         summary.warnings.clear();
@@ -119,5 +165,6 @@ pub fn run(args: &FitArgs) -> Result<()> {
             || (summary.absorbed.is_empty() && summary.first_stage.is_empty() && args.family == Family::Gaussian);
         diagnose((&fit, formula, has_leverage), &options, residuals, plot)?;
     }
-    printed
+    // A slip in a hypothesis does not cost the fit.
+    refusals.into_iter().next().map_or(printed, |refusal| Err(refusal.into()))
 }

@@ -1,6 +1,7 @@
 //! The `olsgpu` command.
 
 mod args;
+mod compare;
 mod error;
 mod fit;
 mod output;
@@ -19,6 +20,8 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Fit(args) => fit::run(&args),
         Command::Predict(args) => predict::run(&args),
+        Command::Table { models, format } => compare::run(&models, |comparison| comparison.table(format)),
+        Command::Plot { models, level } => compare::run(&models, |comparison| comparison.plot(level.level)),
         Command::Devices => print(listings::devices(&olsgpu::adapters())),
         Command::Tune(args) => {
             let engine = args.open()?;

@@ -1,4 +1,4 @@
-//! Contexts of the three gram templates.
+//! Contexts of the gram templates.
 
 use serde::Serialize;
 
@@ -68,6 +68,7 @@ struct Tiles {
     #[serde(flatten)]
     style: Style,
     blocked: bool,
+    planes: bool,
     parts: u32,
     quads: u32,
     pitch: u32,
@@ -100,7 +101,7 @@ pub fn tiles(point: Point) -> Shape {
     let unroll = (1..=style.most_unrolled).rfind(|turns| depth.is_multiple_of(*turns)).unwrap_or(1);
     // An odd pitch spreads a column of staged rows over all the banks. Where a row
     // is exactly one of each bank, it is better to put the next half a row along.
-    let pitch = if point.number == Number::F32 && quads == 8 { 12 } else { quads | 1 };
+    let pitch = if !point.number.is_paired() && quads == 8 { 12 } else { quads | 1 };
     let capacity = (2 * slices * depth * pitch).max(4 * size);
 
     let tiling = Tiling {
@@ -113,11 +114,26 @@ pub fn tiles(point: Point) -> Shape {
         edge: 4 * edge * style.cluster,
         flushes: true,
     };
-    let spread = quads / edge;
+    let (spread, planes) = (quads / edge, point.number == Number::F64);
     Shape::new(
         size,
         tiling,
-        &Tiles { style, blocked, parts, quads, pitch, spread, tiles, slices, depth, unroll, lines, fetches, capacity },
+        &Tiles {
+            style,
+            blocked,
+            planes,
+            parts,
+            quads,
+            pitch,
+            spread,
+            tiles,
+            slices,
+            depth,
+            unroll,
+            lines,
+            fetches,
+            capacity,
+        },
     )
 }
 
@@ -163,4 +179,24 @@ pub fn cooperative(point: Point) -> Shape {
     let context =
         Cooperative { blocked, side: SIDE, subgroup: SUBGROUP, tiles, quads, step, lines, fetches, held, capacity };
     Shape::new(size, tiling, &context)
+}
+
+#[derive(Serialize)]
+struct Cross {
+    stored: &'static str,
+    panel: u32,
+    held: u32,
+    depth: u32,
+}
+
+/// An invocation stages one quad of a step, and keeps as many sums as the registers hold.
+pub fn cross(point: Point) -> Shape {
+    let (panel, stored) = (8, if point.input.uses_f64() { "f64" } else { "f32" });
+    let (held, depth) = match (point.input, point.number) {
+        (Number::F32, Number::F64) => (4, 6),
+        (_, Number::F64) => (4, 3),
+        _ => (1, 2),
+    };
+    let tiling = Tiling { rows: point.size / panel, columns: 4 * panel, depth, edge: 4 * held, ..Tiling::default() };
+    Shape::new(point.size, tiling, &Cross { stored, panel, held, depth })
 }

@@ -64,14 +64,27 @@ pub fn scan(point: Point) -> Shape {
     Shape::new(point.size, Tiling { rows: point.size * held, ..Tiling::default() }, &Scan { held })
 }
 
+/// The steps of a bitonic network that make sorted runs of this length.
+#[derive(Serialize)]
+struct Merge {
+    run: u32,
+    gaps: Vec<u32>,
+}
+
 #[derive(Serialize)]
 struct Tile {
     real: &'static str,
     capacity: u32,
+    merges: Vec<Merge>,
+    /// The comparisons that an invocation makes in one step.
+    turns: u32,
 }
 
 /// The bucket is the most products in a row. A blocked variant takes any number, a tile at a time.
 pub fn tile(point: Point) -> Shape {
     let capacity = point.k_bucket.min(TILE);
-    Shape::new(point.size, Tiling { columns: capacity, ..Tiling::default() }, &Tile { real: point.real(), capacity })
+    let merge = |level: u32| Merge { run: 1 << level, gaps: (0..level).rev().map(|step| 1 << step).collect() };
+    let (merges, turns) = ((1..=capacity.ilog2()).map(merge).collect(), (capacity / 2).div_ceil(point.size));
+    let tiling = Tiling { columns: capacity, ..Tiling::default() };
+    Shape::new(point.size, tiling, &Tile { real: point.real(), capacity, merges, turns })
 }

@@ -6,6 +6,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ._comparison import plot, table
 from ._errors import DataError, DeviceError, FitWarning
 from ._fit import fit, fit_groups, fit_responses
 from ._groups import GroupResults
@@ -13,6 +14,7 @@ from ._moments import Moments
 from ._native import VERSION as __version__
 from ._predictor import Predictor
 from ._result import Result, load
+from ._rolling import RollingResults, fit_rolling
 from ._stages import Gram, Inverse, Projection, gram, multiply
 from ._tables import Data, File
 
@@ -33,13 +35,17 @@ __all__ = [
     "Predictor",
     "Projection",
     "Result",
+    "RollingResults",
     "__version__",
     "fit",
     "fit_groups",
     "fit_responses",
+    "fit_rolling",
     "gram",
     "load",
     "multiply",
+    "plot",
+    "table",
 ]
 
 

@@ -47,6 +47,10 @@ class Choices:
             if not isinstance(getattr(self, name), kind):
                 raise TypeError(f"{name} cannot be {getattr(self, name)!r}")
 
+    def terms(self, columns: int) -> list[str]:
+        """The names of the coefficients of a fit of arrays."""
+        return ["Intercept"] * self.intercept + (self.names or [f"x{j + 1}" for j in range(columns)])
+
     @property
     def adapter(self) -> str:
         """Looked up where the work runs, so that each worker can have its own."""

@@ -36,7 +36,7 @@ class Keywords(TypedDict, total=False):
     offset: Any
 
 
-def _prepare(
+def prepare(
     x: Any,
     y: Any,
     by: Any = None,
@@ -72,9 +72,17 @@ def _prepare(
     return Job(request(x, weights, cluster, where, by), y, choices, "drop" if missing is BY_INPUT else missing)
 
 
+def _of_response(data: Rows, response: int) -> Rows:
+    return replace(data, y=flat(data.matrices["y"][:, response : response + 1]))
+
+
+def _diagnostics(fit: _native.ArrayFit, data: Rows, response: int) -> str:
+    return fit.diagnostics(_of_response(data, response))
+
+
 def _by_row(fit: _native.ArrayFit, data: Rows, response: int, has_leverage: bool) -> list[Floats]:
-    own = replace(data, y=flat(data.matrices["y"][:, response : response + 1]))
-    columns = [np.frombuffer(values) for values in fit.by_row(own, has_leverage)[: 2 + has_leverage]]
+    found = fit.by_row(_of_response(data, response), has_leverage)
+    columns = [np.frombuffer(values) for values in found[: 2 + has_leverage]]
     if data.used is None:
         return columns
     spread = np.full((len(columns), len(data.used)), np.nan)
@@ -86,7 +94,7 @@ def _results(x: Any, y: Any, choices: Choices, data: Rows) -> list[Result]:
     responses: Sequence[str | None] = names_of(y) or [None for _ in range(data.y.shape[1])]
     index, results = x.index if is_pandas(x) else None, []
     for number, ((figures, fit), name) in enumerate(zip(_native.fit(choices, data), responses, strict=True)):
-        by_row = ByRow(partial(_by_row, fit, data, number), index)
+        by_row = ByRow(partial(_by_row, fit, data, number), partial(_diagnostics, fit, data, number), index)
         results.append(Result(figures, choices, pandas=is_pandas(x), response=name, dropped=data.dropped, rows=by_row))
     return results
 
@@ -133,7 +141,7 @@ def fit(
     """
     if data is not None and (y is not None or not isinstance(X, str)):
         raise TypeError("data goes with a formula, and is given once")
-    job = _prepare(
+    job = prepare(
         X,
         y if data is None else data,
         intercept=intercept,
@@ -159,7 +167,7 @@ def fit(
 
 def fit_responses(X: Any, Y: Any, **options: Unpack[Keywords]) -> list[Result]:
     """A fit for each column of Y, or for each response of "y1 + y2 ~ x", from one pass. The options are those of `fit`."""
-    job = _prepare(X, Y, **options)
+    job = prepare(X, Y, **options)
     results = job.results(only_one=False) if isinstance(job, Job) else _results(X, Y, *job)
     warn(f"response {number}: {warning}" for number, result in enumerate(results, 1) for warning in result.warnings)
     return results
@@ -171,7 +179,7 @@ def _groups(x: Any, y: Any, choices: Choices, data: Rows) -> GroupResults:
     labels, dropped = _labels.distinct(data.by[0], keys), Counter(dropped_keys.tolist())
     # Groups that lost every row come last.
     labels |= {key: label for key, label in _labels.distinct(data.by[1], dropped_keys).items() if key not in labels}
-    names = ["Intercept"] * choices.intercept + (choices.names or [f"x{j + 1}" for j in range(data.x.shape[1])])
+    names = choices.terms(data.x.shape[1])
     overview, fits = _native.fit_groups(choices, data, keys, len(names))
     counts, pandas, response = [dropped[key] for key in labels], is_pandas(x), next(iter(names_of(y) or []), None)
 
@@ -187,7 +195,7 @@ def fit_groups(X: Any, y: Any, by: Any, **options: Unpack[Keywords]) -> GroupRes
     After a formula, `by` is a column's name or a list of them. Otherwise it has a label for each row.
     A group that cannot be fitted does not affect the others. One warning sums up those, and one the groups' own warnings.
     """
-    job = _prepare(X, y, by, **options)
+    job = prepare(X, y, by, **options)
     if by is None or (isinstance(job, Job) and not job.asked.by):
         raise TypeError("by must have a label for each row, or name a column")
     results = job.groups() if isinstance(job, Job) else _groups(X, y, *job)

@@ -40,7 +40,7 @@ def request(formula: str, weights: Any, cluster: Any, where: Any, by: Any) -> Re
 
 def _result(choices: Choices, source: Opened, fit: _native.TableFit) -> Result:
     figures, saved = fit.figures()
-    rows = ByRow(fit.by_row, source.index, source.owner)
+    rows = ByRow(fit.by_row, fit.diagnostics, source.index, source.owner)
     return Result(figures, choices, pandas=source.index is not None, saved=saved, rows=rows)
 
 
@@ -51,25 +51,31 @@ class Job:
     choices: Choices
     missing: Missing
 
-    def _run(self) -> tuple[Choices, Opened, list[_native.Member], _native.Overview]:
+    def open(self) -> tuple[Choices, Opened]:
         choices, source = self.choices, opened(self.data, _native.survey(self.asked)[0])
         if isinstance(self.data, Data) and choices.device is None:
             choices = replace(choices, device=self.data.device)
+        return choices, source
+
+    def _run(self) -> tuple[Choices, Opened, list[_native.Member], _native.Overview]:
+        choices, source = self.open()
         members, overview, warnings = _native.fit_table(choices, source.table, self.asked)
         warn(warnings)
         return choices, source, members, overview
 
-    def _check(self, result: Result) -> Result:
-        if self.missing == "raise" and (counts := result.missing):
+    def check(self, counts: dict[str, int]) -> None:
+        if self.missing == "raise" and counts:
             listed = ", ".join(f"{name} in {count}" for name, count in counts.items())
             raise DataError(f'rows lack values ({listed}): pass missing="drop"')
-        return result
 
     def results(self, *, only_one: bool) -> list[Result]:
         if only_one and not _native.survey(self.asked)[1]:
             raise DataError("the formula has several responses, which fit_responses takes")
         choices, source, members, _ = self._run()
-        return [self._check(_result(choices, source, member["fit"])) for member in members if member["fit"]]
+        results = [_result(choices, source, member["fit"]) for member in members if member["fit"]]
+        for result in results:
+            self.check(result.missing)
+        return results
 
     def groups(self) -> GroupResults:
         if not _native.survey(replace(self.asked, by=[]))[1]:

@@ -1,14 +1,12 @@
-"""What a fit and a saved model have in common: estimates, predictions and the model file."""
+"""What a fit and a saved model have in common: estimates, tests, predictions and the model file."""
 
 from __future__ import annotations
 
 import json
 import os
-import shutil
-import uuid
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,7 +14,24 @@ from . import _native
 from ._arrays import array, is_frame, is_pandas, is_sparse, labelled
 from ._choices import Choices
 from ._errors import DataError, warn
+from ._files import write
 from ._tables import opened
+
+
+class WaldTest(NamedTuple):
+    """The statistic is F. With a family, `df_denom` is infinite, and `df_num` times the statistic is χ²."""
+
+    statistic: float
+    pvalue: float
+    df_num: int
+    df_denom: float
+    hypothesis: str
+
+
+def _test(text: str) -> WaldTest:
+    found = json.loads(text)
+    count, df = found["df"]
+    return WaldTest(found["f_statistic"], found["p_value"], count, np.inf if df is None else df, found["hypothesis"])
 
 
 class Predictor:
@@ -59,18 +74,20 @@ class Predictor:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model for `olsgpu.load` and `olsgpu predict`. The file appears whole or not at all."""
-        text, target = self._as_saved().to_json().encode(), Path(path).expanduser().resolve()
-        if target.exists() and not target.is_file():
-            target.write_bytes(text)
-            return
-        partial = target.with_name(f".olsgpu-{uuid.uuid4().hex}")
-        try:
-            partial.write_bytes(text)
-            if target.exists():
-                shutil.copymode(target, partial)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        write(path, self._as_saved().to_json())
+
+    def wald_test(self, hypothesis: str | Sequence[str]) -> WaldTest:
+        """A joint test under the fit's covariance, such as "a = 0, b = 2*c", or a list of such restrictions.
+
+        A pattern such as "period::*", or a term of the formula such as "C(region)", stands for each of its columns.
+        """
+        return _test(self._as_saved().test(hypothesis if isinstance(hypothesis, str) else ", ".join(hypothesis)))
+
+    def wald_test_terms(self) -> dict[str, WaldTest]:
+        """For each term of the formula, the test that all its columns are zero. One that has no test gets a warning."""
+        found, refusals = self._as_saved().test_terms()
+        warn(refusals)
+        return {test.hypothesis: test for test in map(_test, found)}
 
     def predict(
         self,

@@ -37,6 +37,8 @@ class ByRow:
 
     # The fitted values, the residuals and, if asked, the leverage.
     compute: Callable[[bool], Sequence[Any]]
+    # As JSON.
+    diagnose: Callable[[], str]
     index: Any
     owner: Any = None
 
@@ -66,6 +68,7 @@ class Result(Predictor):
 
     _rows: ByRow | None = None
     _by_row: Sequence[Any] = ()
+    _diagnostics: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -186,12 +189,36 @@ class Result(Predictor):
         """With more instruments than endogenous terms, the classical χ² test that all are valid."""
         return self._test("sargan")
 
+    def _data(self) -> ByRow:
+        if self._rows is None:
+            raise AttributeError("this result does not have its data, so it has no values by row: use predict")
+        return self._rows
+
+    def _diagnosed(self) -> dict[str, Any]:
+        self._diagnostics = self._diagnostics or json.loads(self._data().diagnose())
+        return self._diagnostics
+
+    @property
+    def vif(self) -> Any:
+        """Each term's variance inflation factor. This and the next two take one more pass when first asked for."""
+        found = {term["name"]: term["vif"] for term in self._diagnosed()["vif"]}
+        return labelled(np.array([found.get(name, np.nan) for name in self.names]), self._index)
+
+    @property
+    def breusch_pagan(self) -> Test | None:
+        """Koenker's form of the χ² test that the variance does not depend on the terms."""
+        found = self._diagnosed()["breusch_pagan"]
+        return None if found is None else Test(found["statistic"], found["p_value"])
+
+    @property
+    def durbin_watson(self) -> float:
+        """Of the residuals in the rows' order. It is near 2 if neighbours are unrelated."""
+        return _number(self._diagnosed()["durbin_watson"])
+
     def _of_rows(self, which: int) -> Any:
         if which >= len(self._by_row):
-            if self._rows is None:
-                raise AttributeError("this result does not have its data, so it has no values by row: use predict")
-            found = [np.frombuffer(values) for values in self._rows.compute(which == 2)[: max(which + 1, 2)]]
-            used, index = ~np.isnan(found[0]), self._rows.index
+            found = [np.frombuffer(values) for values in self._data().compute(which == 2)[: max(which + 1, 2)]]
+            used, index = ~np.isnan(found[0]), self._data().index
             if index is not None and not used.all():
                 found, index = [values[used] for values in found], index[used]
             self._by_row = [labelled(values, index) for values in found]

@@ -136,7 +136,7 @@ pub struct Choices {
     link_scale: bool,
 }
 
-fn one_of<T: Copy, const N: usize>(
+pub fn one_of<T: Copy, const N: usize>(
     what: &str,
     given: &str,
     choices: [T; N],

@@ -15,6 +15,10 @@ pub fn unreadable(error: serde_json::Error) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
+pub fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("every key is a string")
+}
+
 /// What prediction needs. It holds no device, and pickles as its stored form.
 #[pyclass(frozen, module = "olsgpu._native")]
 pub struct Model(pub Arc<olsgpu::Model>);
@@ -95,7 +99,7 @@ impl Figures {
         covariance: Option<Vec<f64>>,
     ) -> Self {
         Self {
-            summary: serde_json::to_string(&summary).expect("every key is a string"),
+            summary: json(&summary),
             model: Model(model.into()),
             covariance: Packed(covariance.unwrap_or_else(|| vec![f64::NAN; coefficients.len().pow(2)])),
             coefficients: Packed(coefficients),
@@ -124,6 +128,10 @@ pub struct ArrayFit(Local<Fit>, Link);
 
 #[pymethods]
 impl ArrayFit {
+    fn diagnostics(&self, py: Python, rows: Observations) -> PyResult<String> {
+        self.0.run(py, &self.1, move |fit| Ok(json(&fit.diagnostics(&rows.rows()?)?)))
+    }
+
     fn by_row(&self, py: Python, rows: Observations, has_leverage: bool) -> PyResult<ByRow> {
         self.0.run(py, &self.1, move |fit| {
             let found = fit.own_rows(&rows.rows()?, has_leverage)?;

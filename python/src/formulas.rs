@@ -9,7 +9,7 @@ use pyo3::types::PyType;
 
 use crate::arrays::Packed;
 use crate::call::{Choices, Link, exception};
-use crate::fits::{ByRow, Figures, Model, Overview, is_on_gpu, unreadable};
+use crate::fits::{ByRow, Figures, Model, Overview, is_on_gpu, json, unreadable};
 use crate::frames::Table;
 use crate::process::Local;
 
@@ -24,7 +24,7 @@ pub struct Request {
 }
 
 impl Request {
-    fn regression(self) -> Regression {
+    pub fn regression(self) -> Regression {
         let regression = self.weights.into_iter().fold(Regression::new(self.formula), Regression::weights);
         let regression = self.condition.into_iter().fold(regression, Regression::filter);
         self.by.into_iter().fold(self.clusters.into_iter().fold(regression, Regression::cluster), Regression::by)
@@ -48,6 +48,11 @@ impl TableFit {
             let saved = fit.saved_model()?;
             Ok((Figures::summed_up(fit.fit(), saved.summary(), saved.model().clone())?, Saved(saved.into())))
         })
+    }
+
+    fn diagnostics(&self, py: Python) -> PyResult<String> {
+        let options = self.1.options();
+        self.0.run(py, &self.1, move |fit| Ok(json(&fit.diagnostics(&options)?)))
     }
 
     fn by_row(&self, py: Python, has_leverage: bool) -> PyResult<ByRow> {
@@ -121,7 +126,7 @@ pub struct Effect {
 
 /// It holds no device, and pickles as its file's text.
 #[pyclass(frozen, module = "olsgpu._native")]
-pub struct Saved(Arc<SavedModel>);
+pub struct Saved(pub Arc<SavedModel>);
 
 #[pymethods]
 impl Saved {
@@ -157,6 +162,19 @@ impl Saved {
 
     fn warnings(&self) -> Vec<String> {
         self.0.warnings()
+    }
+
+    /// As JSON.
+    fn test(&self, py: Python, hypothesis: &str) -> PyResult<String> {
+        Ok(json(&py.detach(|| self.0.test(hypothesis)).map_err(exception)?))
+    }
+
+    /// The same for each term that has a test, and why the others have none.
+    fn test_terms(&self, py: Python) -> PyResult<(Vec<String>, Vec<String>)> {
+        let (found, mut refusals) = (py.detach(|| self.0.test_terms()).map_err(exception)?, Vec::new());
+        let tests =
+            found.iter().filter_map(|test| test.as_ref().map_err(|error| refusals.push(error.to_string())).ok());
+        Ok((tests.map(json).collect(), refusals))
     }
 
     fn effects(&self, py: Python) -> Vec<Effect> {

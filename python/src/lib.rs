@@ -2,15 +2,19 @@
 
 mod arrays;
 mod call;
+mod comparison;
 mod fits;
 mod formulas;
 mod frames;
 mod moments;
 mod process;
 mod stages;
+mod windows;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _native {
+    #[pymodule_export]
+    use crate::comparison::Models;
     #[pymodule_export]
     use crate::fits::{ArrayFit, GroupFits, Model, fit, fit_groups, table};
     #[pymodule_export]
@@ -21,6 +25,8 @@ mod _native {
     use crate::moments::{merge, push, robust, scores, solve};
     #[pymodule_export]
     use crate::stages::{Gram, Inverse, Projection, multiply};
+    #[pymodule_export]
+    use crate::windows::{View, fit_rolling, fit_table_rolling};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

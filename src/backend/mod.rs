@@ -9,6 +9,7 @@ mod passes;
 mod place;
 mod product;
 mod scores;
+mod windows;
 
 pub use column::Column;
 pub use gpu::{PlacedSymmetric, Sweep};

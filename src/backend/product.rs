@@ -77,8 +77,12 @@ fn on_cpu(a: &Matrix, b: &Matrix, number: Number) -> Result<Matrix<'static>> {
             Matrix::row_major(Values::rounded(cpu::sparse::dsmm(dense, lines)?, number), a.rows(), b.columns())
         }
         None => {
-            Ok(cpu::sparse::spgemm(a.sorted_rows()?.lines().expect("it is sparse"), lines)
-                .into_rows(b.columns(), number))
+            let a = a.sorted_rows()?;
+            let rows = a.lines().expect("it is sparse");
+            Ok(match number {
+                Number::F32 => cpu::sparse::spgemm(rows, lines, |sum| sum as f32),
+                _ => cpu::sparse::spgemm(rows, lines, |sum| sum),
+            })
         }
     }
 }

@@ -141,6 +141,11 @@ impl<'a> Design<'a> {
         Self { x, y: self.responses.some_columns(columns.start..columns.start + 1), staged: None, ..self.clone() }
     }
 
+    /// With all the columns of y in X's place.
+    pub fn of_responses_alone(&self) -> Result<Self> {
+        Ok(Self { weights: self.weights.clone(), ..Self::without_response(&self.responses, self.intercept)? })
+    }
+
     /// With one of the columns of a dense X as the response.
     pub fn explaining(&self, column: usize) -> Self {
         let y = self.x.some_columns(column..column + 1);

@@ -1,13 +1,50 @@
 //! Which rows belong to which of many separate fits.
 
+use std::fmt;
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 
 use super::Rows;
 use crate::Error;
+use crate::device::{Copies, lock};
 
-/// A division of the rows, for [`Engine::fit_groups`](crate::Engine::fit_groups).
+/// A group: its number, and its rows.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub group: usize,
+    pub rows: Range<usize>,
+}
+
+/// Groups that one set of dispatches takes.
+pub struct Share {
+    pub members: Vec<Member>,
+    /// The most rows of any, and the runs that all are summed in.
+    pub longest: usize,
+    pub runs: usize,
+    pub copies: Copies,
+}
+
+/// Some groups in shares, and those that suit none.
+pub struct Shares {
+    pub batches: Vec<Share>,
+    pub left: Vec<usize>,
+}
+
+/// The last shares of all the groups, with the words that say what they were made for.
+#[derive(Default)]
+struct Kept(Mutex<Option<([usize; 5], Arc<Shares>)>>);
+
+impl fmt::Debug for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+/// A division of the rows, for [`Engine::fit_groups`](crate::Engine::fit_groups) and [`Engine::fit_rolling`](crate::Engine::fit_rolling).
+///
+/// It keeps what a device was sent of it, so a further fit of the same groups starts sooner.
 #[derive(Clone, Debug)]
 pub struct Groups {
     labels: Vec<u64>,
@@ -15,6 +52,7 @@ pub struct Groups {
     ends: Vec<usize>,
     /// The rows group by group, unless they stand in that order.
     order: Option<Vec<usize>>,
+    kept: Arc<Kept>,
 }
 
 impl Groups {
@@ -25,7 +63,7 @@ impl Groups {
             Some(*end)
         };
         let ends: Vec<usize> = sizes.into_iter().scan(0, running).collect();
-        Self { labels: (0..ends.len() as u64).collect(), ends, order: None }
+        Self { labels: (0..ends.len() as u64).collect(), ends, order: None, kept: Arc::default() }
     }
 
     /// One group for each distinct label, from a label for each row. They come in the order in which they first occur.
@@ -61,8 +99,28 @@ impl Groups {
         self.ends.last().copied().unwrap_or(0)
     }
 
-    pub(crate) fn is_scattered(&self) -> bool {
-        self.order.is_some()
+    /// The rows group by group, if they are scattered.
+    pub(crate) fn order(&self) -> Option<&[usize]> {
+        self.order.as_deref()
+    }
+
+    /// What `make` gives, unless it gave it last for the same key.
+    pub(crate) fn shares(&self, key: [usize; 5], make: impl FnOnce() -> Shares) -> Arc<Shares> {
+        let mut kept = lock(&self.kept.0);
+        let known = kept.take().filter(|(known, _)| *known == key);
+        kept.insert(known.unwrap_or_else(|| (key, make().into()))).1.clone()
+    }
+
+    /// The same groups with only some of their rows.
+    pub(crate) fn only(&self, is_used: impl Fn(usize) -> bool) -> Self {
+        let (mut order, row) = (Vec::new(), |at: usize| self.order().map_or(at, |order| order[at]));
+        let size = |group: usize| {
+            let before = order.len();
+            order.extend(self.span(group).map(row).filter(|&row| is_used(row)));
+            order.len() - before
+        };
+        let sized = Self::from_sizes((0..self.labels.len()).map(size));
+        Self { labels: self.labels.clone(), order: Some(order), ..sized }
     }
 
     /// The group's rows, if they are not scattered. Its length is their number either way.

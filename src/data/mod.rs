@@ -13,11 +13,12 @@ mod shape;
 mod source;
 mod stream;
 mod weights;
+mod windows;
 
 pub use clusters::{ClusterKey, ClusterSizes, groupings};
 pub use design::Design;
 pub use factor::{Factor, MOST_FACTOR_ROWS, NO_LEVEL};
-pub use groups::Groups;
+pub use groups::{Groups, Member, Share, Shares};
 pub use matrix::{Builder, CompressedRows, Home, HostView, Indices, Layout, Matrix, Parts, SparsityStats, Values};
 pub use names::Names;
 pub use rows::Rows;
@@ -25,6 +26,7 @@ pub use shape::{RowCounts, Shape};
 pub use source::{Absorbing, Dropping, Origin, Prepare, Source};
 pub use stream::Stream;
 pub use weights::{DeviceWeights, WeightView, Weights};
+pub use windows::{Series, Window};
 
 /// The slot of the column of ones.
 pub const ONES: usize = 0;

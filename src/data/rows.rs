@@ -77,6 +77,14 @@ impl<'a> Rows<'a> {
         self.mapped(|matrix| matrix.take(rows), |labels| rows.iter().map(|&row| labels[row]).collect())
     }
 
+    /// The weights, the offset and the clusters in this order, with X and y that already are.
+    pub(crate) fn ordered(&self, order: &[usize], x: &Matrix<'a>, y: &Matrix<'a>) -> Self {
+        let nothing = Matrix::vector(Vec::<f64>::new());
+        let extras = self.with(&nothing, &nothing);
+        let taken = |matrix: &Matrix<'a>| if matrix.rows() == 0 { matrix.clone() } else { matrix.take_many(order) };
+        extras.mapped(taken, |labels| order.iter().map(|&row| labels[row]).collect()).with(x, y)
+    }
+
     pub(crate) fn is_on_device(&self) -> bool {
         self.x.buffer().is_some()
     }

@@ -3,8 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::pool::{SCRATCH, size_class};
 use super::{Gpu, lock};
 use crate::{Error, Result};
+
+/// A smaller buffer finds room beside others, and a larger one has an allocation to itself.
+const ANCHORED: std::ops::RangeInclusive<u64> = 16 << 20..=256 << 20;
 
 pub struct Memory {
     pub held: AtomicU64,
@@ -54,8 +58,21 @@ impl Gpu {
     pub fn trim(&self) {
         lock(&self.pool.0).clear();
         lock(&self.staging).clear();
+        *lock(&self.product_anchors) = Default::default();
         // A device that has failed says so at its next use.
         drop(self.poll(true));
+    }
+
+    /// Keeps the block that a new result is in from going back to the driver with it, which with getting the next takes
+    /// longer than a product does. wgpu's allocator frees an empty block, and puts a small buffer in the newest.
+    pub async fn keep_block_of(&self, result: &wgpu::Buffer, which: usize) {
+        let (size, has_own_memory) =
+            (size_class(result.size()), self.info.device_type == wgpu::DeviceType::DiscreteGpu);
+        let is_kept = lock(&self.product_anchors)[which].as_ref().is_some_and(|(kept, _)| *kept == size);
+        if ANCHORED.contains(&size) && has_own_memory && self.memory.budget() == u64::MAX && !is_kept {
+            let anchor = self.allocate(SCRATCH, 256, 0).await;
+            lock(&self.product_anchors)[which] = anchor.ok().map(|(anchor, _)| (size, anchor));
+        }
     }
 
     /// A new buffer, of which so many bytes count against the budget.

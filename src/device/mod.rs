@@ -61,6 +61,8 @@ pub struct Gpu {
     /// Keeps one block of mappable memory partly free. Staging buffers fill theirs exactly and an empty one is freed, so each
     /// submission's few constants would otherwise make and free a block of 64 MiB, which takes longer than a small fit.
     anchor: OnceLock<wgpu::Buffer>,
+    /// The same for the device's own blocks that held the last large product, each with the size of what it held.
+    product_anchors: Mutex<[Option<(u64, wgpu::Buffer)>; 2]>,
     /// The number types that have been self-tested, and whether they passed.
     pub verdicts: Mutex<HashMap<Number, bool>>,
     /// The same for the cooperative variants, by name.
@@ -116,6 +118,7 @@ impl Gpu {
             pool: Default::default(),
             staging: Default::default(),
             anchor: Default::default(),
+            product_anchors: Default::default(),
             verdicts: Default::default(),
             variant_verdicts: Default::default(),
             submitting: Default::default(),

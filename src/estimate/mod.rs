@@ -6,3 +6,4 @@ pub mod groups;
 pub mod instruments;
 pub mod ols;
 pub mod responses;
+pub mod rolling;

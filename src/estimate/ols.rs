@@ -94,10 +94,7 @@ pub async fn with_covariance(
         let sandwich =
             robust::estimate(backend, input, std::slice::from_ref(&equation), options.covariance).await?.pop();
         let is_doubtful = |found: &Sandwich| {
-            let Equation { system, solution, .. } = &equation;
-            let digits = found.digits.min(solution.digits_beside(system, |slot| found.variance(slot)));
-            ((digits < aim || found.zero.contains(&true)) && !solution.within_input_rounding)
-                || (found.full_leverage > 0 && ladder.arithmetic.product == Number::F32)
+            found.falls_short(&equation, aim) || (found.full_leverage > 0 && ladder.arithmetic.product == Number::F32)
         };
         if !(sandwich.as_ref().is_some_and(is_doubtful)
             && ladder.retry(backend, input, &equation.system.moments).await?)

@@ -133,11 +133,4 @@ impl Fit {
     pub(crate) fn check_no_effects(&self, what: &'static str) -> Result<()> {
         self.absorption.as_ref().map_or(Ok(()), |_| Err(Error::Unavailable { what, with: "absorbed effects" }))
     }
-
-    /// The test that the terms from this slot on are zero.
-    pub(crate) fn test_from(&self, first: usize) -> Result<Option<FTest>> {
-        let slots = self.system().kept().filter(|&slot| slot >= first);
-        let tests: Vec<_> = slots.map(|slot| (vec![(slot, 1.0.into())], DoubleDouble::ZERO)).collect();
-        Ok(self.test(&tests, self.standardised_covariance()?))
-    }
 }

@@ -3,7 +3,7 @@
 use super::Summary;
 
 /// Besides HTML's own signs, a notebook would take text between dollars for mathematics.
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let each = |c: char| match c {
         '&' => "&amp;".to_owned(),
         '<' => "&lt;".to_owned(),

@@ -2,13 +2,14 @@
 
 use std::f64::consts::TAU;
 
-use super::Fit;
-use crate::backend::cpu;
+use super::restrictions::{Known, Restriction};
+use super::wald::{Estimates, NO_RIDGE};
+use super::{Fit, WaldTest};
+use crate::Result;
 use crate::error::check_count;
-use crate::moments::{ONES, Pivots, Symmetric, X, Y};
-use crate::number::{DoubleDouble, Number, distributions, unit_scale};
+use crate::moments::{ONES, Pivots, Y};
+use crate::number::{DoubleDouble, Number, distributions};
 use crate::solve::system::{Contrast, between};
-use crate::{Error, Result};
 
 /// An F test of linear restrictions, from [`Fit::wald`] or [`Fit::f_test`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,42 +88,61 @@ impl Fit {
     /// # Ok::<(), olsgpu::Error>(())
     /// ```
     pub fn wald(&self, restrictions: &[f64], values: &[f64]) -> Result<FTest> {
-        let (system, terms) = (self.system(), self.coefficients().len());
-        let (scaling, refuse) = (&system.moments.scaling, |reason| Err(Error::Restrictions { reason }));
+        let terms = self.coefficients().len();
         check_count("the number of entries in the restrictions", values.len() * terms, restrictions.len())?;
-        if values.is_empty() || !restrictions.iter().chain(values).all(|value| value.is_finite()) {
-            return refuse("there must be at least one, and all their numbers finite");
-        }
+        let each =
+            |(row, &value): (&[f64], &f64)| Restriction { shares: row.iter().copied().enumerate().collect(), value };
+        self.estimates()?.wald(&restrictions.chunks(terms).zip(values).map(each).collect::<Vec<_>>())
+    }
+
+    /// The same test from text, such as `a = 0, b = 2*c`. A pattern such as `period::*` stands for each term that it matches.
+    ///
+    /// ```
+    /// # use olsgpu::{Device, Engine, Matrix, Options};
+    /// let (x, y) = (Matrix::vector(&[1.0, 2.0, 3.0, 4.0]), Matrix::vector(&[3.0, 4.0, 8.0, 9.0]));
+    /// let fit = Engine::new(Device::Auto)?.fit(&x, &y, &Options::default().names(["dose"]))?;
+    /// assert_eq!(fit.test("dose = 2, Intercept = 0")?.df, (2, Some(2)));
+    /// # Ok::<(), olsgpu::Error>(())
+    /// ```
+    pub fn test(&self, hypothesis: &str) -> Result<WaldTest> {
+        let (system, names) = (self.system(), &self.inverse().record.options.names);
+        let known = Known {
+            names: system.terms().map(|slot| names.of(slot)).collect(),
+            kept: system.terms().map(|slot| system.swept.kept[slot]).collect(),
+            sets: Vec::new(),
+        };
+        self.estimates()?.of_text(hypothesis, &known)
+    }
+
+    fn estimates(&self) -> Result<Estimates<'_>> {
+        let (system, scaling) = (self.system(), &self.system().moments.scaling);
         if !system.moments.penalties.is_empty() {
-            return refuse("a ridge fit has no tests");
+            return Err(NO_RIDGE);
         }
-        let mut rows = Vec::new();
-        for (row, &value) in restrictions.chunks(terms).zip(values) {
-            let (mut contrast, mut target) =
-                (vec![DoubleDouble::ZERO; scaling.scales.len()], DoubleDouble::from(value));
-            for (slot, &entry) in system.terms().zip(row).filter(|(_, entry)| **entry != 0.0) {
-                if !system.swept.kept[slot] {
-                    return refuse("one involves a column that was left out as collinear");
-                }
-                let entry = DoubleDouble::from(system.in_units(slot, entry, scaling.scales[Y]));
-                system
-                    .contrast(slot)
-                    .into_iter()
-                    .for_each(|(at, share)| contrast[at] = contrast[at].add_product(entry, share));
-                if slot == ONES {
-                    target = target - entry * scaling.centres[Y].into();
-                }
-            }
-            contrast[Y] = target;
-            rows.push(contrast);
-        }
-        let covariance = self.standardised_covariance()?;
-        let spreads: Vec<f64> = (0..scaling.scales.len()).map(|slot| covariance(slot, slot).hi.abs().sqrt()).collect();
-        let Some(tests) = reduced(rows, &spreads) else { return refuse("one is empty, or follows from the others") };
-        self.test(&tests, covariance).map_or(
-            refuse("F is not finite: their covariance is singular, as with too few clusters or an exact fit, or a value is huge"),
-            Ok,
-        )
+        let term = |slot: usize| {
+            let unit = system.in_units(slot, 1.0, scaling.scales[Y]);
+            system.swept.kept[slot].then(|| (system.contrast(slot), unit))
+        };
+        // The pass for a robust covariance has left B on the host.
+        let robust = self.sandwich.as_ref().and_then(|found| Some((found, self.inverse().entries().ok()?)));
+        let floor = move |contrast: &Contrast| match robust {
+            Some((found, _)) if contrast.iter().all(|&(slot, _)| found.zero[slot]) => Pivots::BARRED,
+            Some((found, b)) => (found.noise * between(contrast, contrast, |i, j| b.inverse(i, j)).hi).abs(),
+            None => 0.0,
+        };
+        let has_variance = self.df_resid() > 0 || self.known_variance.is_some();
+        let most = if self.n_clusters().is_empty() { u64::MAX } else { self.df_inference() };
+        Ok(Estimates {
+            beta: self.beta.clone(),
+            covariance: self.standardised_covariance()?,
+            terms: system.terms().map(term).collect(),
+            y_centre: scaling.centres[Y],
+            floor: Box::new(floor),
+            relative: (16.0 * system.moments.rounding.pivot()).max(1e-28),
+            is_extended: system.moments.arithmetic.product == Number::F64x2,
+            df: self.df_tests(),
+            most_restrictions: if has_variance { most } else { 0 },
+        })
     }
 
     /// The test that every term but the constant and any effects is zero. Under a robust covariance, with instruments or
@@ -146,44 +166,27 @@ impl Fit {
             slopes().map(alone).collect()
         };
         let tests: Vec<_> = contrasts.into_iter().map(|contrast| (contrast, DoubleDouble::ZERO)).collect();
-        self.test(&tests, self.standardised_covariance().ok()?)
+        self.estimates().ok()?.test(&tests)
     }
 
-    /// Sweeps [RVRᵀ, d] with d = Rβ − target in y's place, which leaves −dᵀ(RVRᵀ)⁻¹d there.
-    pub(super) fn test(
-        &self,
-        tests: &[(Contrast, DoubleDouble)],
-        covariance: impl Fn(usize, usize) -> DoubleDouble,
-    ) -> Option<FTest> {
-        let (system, df) = (self.system(), (tests.len() as u64, self.df_tests()));
-        if (self.df_resid() == 0 && self.known_variance.is_none())
-            || (!self.n_clusters().is_empty() && df.0 > self.df_inference())
-        {
-            return None;
-        }
-        let mut matrix = Symmetric::zeros(X + tests.len(), system.moments.arithmetic.product == Number::F64x2);
-        for (i, (contrast, target)) in (X..).zip(tests) {
-            matrix.set(
-                Y,
-                i,
-                contrast.iter().map(|&(slot, entry)| entry * self.beta[slot]).sum::<DoubleDouble>() - *target,
-            );
-            for (j, (other, _)) in (X..).zip(tests).skip(i - X) {
-                matrix.set(i, j, between(contrast, other, &covariance));
-            }
-        }
-        let mut noise = vec![Pivots::BARRED; X];
-        // The pass for a robust covariance has left B on the host.
-        let robust = self.sandwich.as_ref().and_then(|found| Some((found, self.inverse().entries().ok()?)));
-        for (slot, (contrast, _)) in (X..).zip(tests) {
-            let floor =
-                robust.map_or(0.0, |(found, b)| found.noise * between(contrast, contrast, |i, j| b.inverse(i, j)).hi);
-            let is_zero = robust.is_some_and(|(found, _)| contrast.iter().all(|&(slot, _)| found.zero[slot]));
-            noise.push(if is_zero || matrix.get(slot, slot).hi <= 0.0 { Pivots::BARRED } else { floor.abs() });
-        }
-        let relative = (16.0 * system.moments.rounding.pivot()).max(1e-28);
-        let swept = cpu::sweep(&matrix, &Pivots { relative, count: 1.0, noise });
-        FTest::new(-swept.matrix.get(Y, Y).hi / df.0 as f64, df).filter(|_| swept.kept[X..].iter().all(|&kept| kept))
+    /// The test that the terms from this slot on are zero.
+    pub(crate) fn test_from(&self, first: usize) -> Result<Option<FTest>> {
+        let slots = self.system().kept().filter(|&slot| slot >= first);
+        let tests: Vec<_> = slots.map(|slot| (vec![(slot, 1.0.into())], DoubleDouble::ZERO)).collect();
+        Ok(self.estimates()?.test(&tests))
+    }
+
+    /// For each of the [coefficients](Self::coefficients): how many times larger its classical variance is than if its
+    /// column were unrelated to the others. That is after any absorbed effects, and uncentred with no intercept.
+    ///
+    /// There is none for the intercept or an aliased column, nor with a ridge or instruments.
+    pub fn variance_inflation(&self) -> Vec<Option<f64>> {
+        let (system, moments) = (self.system(), &self.system().moments);
+        let is_plain = moments.penalties.is_empty() && self.instrumented.is_none();
+        let squares =
+            |slot| if moments.row_counts.intercept { moments.centred(slot).hi } else { moments.diagonal(slot) };
+        let is_defined = |slot: usize| is_plain && slot != ONES && system.swept.kept[slot];
+        system.terms().map(|slot| is_defined(slot).then(|| (system.variances[slot] * squares(slot)).max(1.0))).collect()
     }
 
     /// The log-likelihood, as R has it. Undefined for an exact fit by least squares, and with instruments.
@@ -214,36 +217,8 @@ impl Fit {
     }
 }
 
-/// The same restrictions after Gaussian elimination, from rows by slot with the target in y's place.
-///
-/// Two that share a coefficient far less certain than their others would otherwise be all but collinear.
-/// So the coefficient that counts for most in one is taken out of the rest.
-fn reduced(mut rows: Vec<Vec<DoubleDouble>>, spreads: &[f64]) -> Option<Vec<(Contrast, DoubleDouble)>> {
-    let mut tests = Vec::new();
-    while let Some(row) = rows.pop() {
-        let slots = || (0..row.len()).filter(|&slot| row[slot].hi != 0.0);
-        let weight = |slot: &usize| row[*slot].hi.abs() * spreads[*slot];
-        let pivot = slots().filter(|&slot| slot != Y).max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
-        for other in rows.iter_mut().filter(|other| other[pivot].hi != 0.0) {
-            let factor = other[pivot] / row[pivot];
-            for slot in slots() {
-                let left = other[slot] - factor * row[slot];
-                // What is within the rounding of the caller's numbers has cancelled.
-                let is_noise = slot != Y && left.hi.abs() <= 4.0 * f64::EPSILON * other[slot].hi.abs();
-                other[slot] = if is_noise { DoubleDouble::ZERO } else { left };
-            }
-        }
-        let unit = unit_scale(row[pivot].hi.abs(), Number::F64);
-        tests.push((
-            slots().filter(|&slot| slot != Y).map(|slot| (slot, row[slot].scaled(unit))).collect(),
-            row[Y].scaled(unit),
-        ));
-    }
-    Some(tests)
-}
-
 impl FTest {
-    fn new(statistic: f64, df: (u64, u64)) -> Option<Self> {
+    pub(super) fn new(statistic: f64, df: (u64, u64)) -> Option<Self> {
         let p_value = distributions::finite(distributions::f_upper(
             distributions::finite(statistic)?.abs(),
             df.0 as f64,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{AbsorbedEffect, ChiSquaredTest, FTest, FirstStage, Fit, robust};
+use super::{AbsorbedEffect, ChiSquaredTest, FTest, FirstStage, Fit, WaldTest, robust};
 use crate::Result;
 use crate::device::DeviceInfo;
 use crate::moments::{X, Y};
@@ -29,6 +29,30 @@ pub struct Term {
     pub ci_low: Option<f64>,
     /// The upper end.
     pub ci_high: Option<f64>,
+}
+
+/// Checks of a fit's assumptions. What does not apply is left out: the last two with a family, and the first two with instruments.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Diagnostics {
+    /// See [`Fit::variance_inflation`].
+    pub vif: Vec<Inflation>,
+    /// Koenker's form of the test that the variance does not depend on the terms: n·R² of we² on X and a constant.
+    pub breusch_pagan: Option<ChiSquaredTest>,
+    /// Of √w·e in the rows' order. It is near 2 if neighbours are unrelated.
+    pub durbin_watson: Option<f64>,
+}
+
+/// One term's variance inflation factor.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Inflation {
+    /// The term's name.
+    pub name: String,
+    /// At least 1.
+    pub vif: f64,
 }
 
 /// The figures of a regression table, from [`Fit::summary`]. It displays as that table.
@@ -94,6 +118,13 @@ pub struct Summary {
     pub log_likelihood: Option<f64>,
     pub aic: Option<f64>,
     pub bic: Option<f64>,
+    /// For the caller to add: joint tests, one for each term of the formula, and the checks that take another pass.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub tests: Vec<WaldTest>,
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Vec::is_empty"))]
+    pub term_tests: Vec<WaldTest>,
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
+    pub diagnostics: Option<Diagnostics>,
     pub weighted: bool,
     /// The covariance's [name](Covariance::name), and for Newey-West its lags.
     pub covariance: String,
@@ -206,6 +237,9 @@ impl Fit {
             log_likelihood: self.log_likelihood(),
             aic: self.aic(),
             bic: self.bic(),
+            tests: Vec::new(),
+            term_tests: Vec::new(),
+            diagnostics: None,
             weighted: is_weighted.unwrap_or(row_counts.weighted),
             covariance: options.covariance.name().to_owned(),
             lags: match options.covariance {

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::{AbsorbedEffect, Summary};
+use super::{AbsorbedEffect, Diagnostics, Summary, WaldTest};
 
 /// `value` to that many significant digits, or a dash if it is undefined.
-fn figure(value: Option<f64>, digits: usize) -> String {
+pub fn figure(value: Option<f64>, digits: usize) -> String {
     let Some(value) = value else { return "-".to_owned() };
     let scientific = format!("{value:.*e}", digits - 1);
     match scientific.rsplit_once('e').and_then(|(_, exponent)| exponent.parse::<i32>().ok()) {
@@ -25,8 +25,34 @@ fn fixed(value: Option<f64>) -> String {
 }
 
 /// A name from a file may hold line breaks and a terminal's escapes.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+impl fmt::Display for WaldTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, statistic) = match self.df {
+            (count, Some(df)) => (format!("F({count}, {df})"), self.f_statistic),
+            (count, None) => (format!("χ²({count})"), self.f_statistic * count as f64),
+        };
+        let (statistic, p) = (figure(Some(statistic), 4), probability(Some(self.p_value)));
+        write!(f, "{}: {name}: {statistic}, p: {p}", printable(&self.hypothesis))
+    }
+}
+
+impl Diagnostics {
+    fn write(&self, f: &mut impl fmt::Write) -> fmt::Result {
+        for term in &self.vif {
+            writeln!(f, "Variance inflation of {}: {}", printable(&term.name), figure(Some(term.vif), 4))?;
+        }
+        if let Some(test) = self.breusch_pagan {
+            let (statistic, p) = (figure(Some(test.statistic), 4), probability(Some(test.p_value)));
+            writeln!(f, "Breusch-Pagan χ²({}): {statistic}, p: {p}", test.df)?;
+        }
+        self.durbin_watson
+            .iter()
+            .try_for_each(|&statistic| writeln!(f, "Durbin-Watson: {}", figure(Some(statistic), 4)))
+    }
 }
 
 impl Summary {
@@ -179,6 +205,9 @@ impl Summary {
             let [likelihood, aic, bic] = [self.log_likelihood, self.aic, self.bic].map(fixed);
             writeln!(f, "Log-likelihood: {likelihood}, AIC: {aic}, BIC: {bic}")?;
         }
+        self.term_tests.iter().try_for_each(|test| writeln!(f, "Term {test}"))?;
+        self.tests.iter().try_for_each(|test| writeln!(f, "Test of {test}"))?;
+        self.diagnostics.iter().try_for_each(|found| found.write(f))?;
         writeln!(f, "Correct digits: {digits:.1}, in {precision} precision on {}", self.device.name)?;
         self.std_error_digits
             .iter()

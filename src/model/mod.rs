@@ -85,6 +85,15 @@ impl Model {
     }
 }
 
+#[cfg(feature = "tables")]
+impl Parts {
+    pub(crate) fn covariance_entry(&self, i: usize, j: usize) -> crate::number::DoubleDouble {
+        let index = crate::moments::triangle_index(self.scales.len(), i, j);
+        let lo = self.covariance_low.get(index).copied().unwrap_or(0.0);
+        crate::number::DoubleDouble { hi: self.covariance[index], lo }
+    }
+}
+
 impl From<Model> for Parts {
     fn from(model: Model) -> Self {
         model.0

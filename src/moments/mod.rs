@@ -3,6 +3,7 @@
 //! Everything is indexed by slot: the column of ones, y, then the columns of X.
 
 mod absorbed;
+mod crossed;
 mod link;
 mod margins;
 mod merged;
@@ -13,9 +14,11 @@ mod scores;
 mod scoring;
 mod sparse;
 mod symmetric;
+mod windows;
 pub mod words;
 
 pub use absorbed::{Absorbed, ColumnErrors};
+pub use crossed::Crossed;
 pub use link::{Link, LinkSums};
 pub use margins::{Margins, Products, Vectors};
 pub use merged::MergedMoments;
@@ -24,6 +27,7 @@ pub use scores::{OpenSums, Scores};
 pub use scoring::{Gaps, Runs, ScoreGram, Scoring};
 pub use sparse::{FixedPointScales, SparseRows, pair_index};
 pub use symmetric::{Symmetric, triangle_index};
+pub use windows::WindowRules;
 
 use crate::data::RowCounts;
 pub use crate::data::{ONES, X, Y};

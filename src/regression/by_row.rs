@@ -126,6 +126,14 @@ impl TableFit {
         leverage: bool,
         options: &Options,
     ) -> impl Iterator<Item = Result<TableResiduals>> + Send + use<'_> {
+        self.frames_with_residuals(leverage, options).map(|found| Ok(found?.1))
+    }
+
+    pub(super) fn frames_with_residuals(
+        &self,
+        leverage: bool,
+        options: &Options,
+    ) -> impl Iterator<Item = Result<(ModelBatch, TableResiduals)>> + Send + use<'_> {
         let mut frames = Some(self.design.data.apart(context(options)).frames("residuals"));
         let (mut check, line) =
             (Check::default(), Line::new(self.fit.coefficients().to_vec(), &self.fit.effects(), |&number| number));
@@ -134,23 +142,26 @@ impl TableFit {
                 frames = None;
                 return check.against(&self.fit).err().map(Err);
             };
-            let mut found = frame.map_err(failure).and_then(|frame| self.of_frame(frame, leverage, line.as_ref()));
+            let mut found = frame.map_err(failure).and_then(|frame| {
+                let frame =
+                    self.group.into_iter().fold(frame, |frame, group| frame.of_groups(|number| number == group));
+                self.of_frame(&frame, leverage, line.as_ref()).map(|found| (frame, found))
+            });
             match &mut found {
-                Ok(found) => check.add(&self.fit, found),
+                Ok((_, found)) => check.add(&self.fit, found),
                 Err(_) => frames = None,
             }
             Some(found)
         })
     }
 
-    fn of_frame(&self, frame: ModelBatch, has_leverage: bool, line: Option<&Line>) -> Result<TableResiduals> {
+    fn of_frame(&self, frame: &ModelBatch, has_leverage: bool, line: Option<&Line>) -> Result<TableResiduals> {
         has_leverage.then(|| self.fit.inverse().check_is_plain("the leverage")).transpose()?;
-        let frame = self.group.into_iter().fold(frame, |frame, group| frame.of_groups(|number| number == group));
         let (encoding, mut used) = (&self.design.encoding, TableResiduals::default());
-        for rows in encoding.cut(&frame) {
+        for rows in encoding.cut(frame) {
             if let Some(line) = line {
                 for ((fitted, size), y) in line
-                    .fitted(encoding, &frame, rows.clone())
+                    .fitted(encoding, frame, rows.clone())
                     .map_err(failure)?
                     .into_iter()
                     .zip(&frame.y[self.response][rows])
@@ -161,7 +172,7 @@ impl TableFit {
                 }
                 continue;
             }
-            let x = matrix(encoding, encoding.x(&frame, rows.clone()).map_err(failure)?, rows.len())?;
+            let x = matrix(encoding, encoding.x(frame, rows.clone()).map_err(failure)?, rows.len())?;
             let x = if encoding.instruments > 0 { x.some_columns(0..x.columns() - encoding.instruments) } else { x };
             let own = Rows::new(&x, &Matrix::vector(values(encoding, frame.y[self.response][rows.clone()].to_vec())));
             let own =

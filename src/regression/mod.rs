@@ -1,23 +1,29 @@
 //! Formulas on files and data frames: the one model layer behind the library, the command and Python.
 
 mod by_row;
+mod comparison;
+mod diagnostics;
 mod effects;
 mod fit;
 mod groups;
 mod held;
+mod hypotheses;
 mod loading;
 mod prediction;
 mod saved;
 mod setup;
 mod table;
+mod windows;
 
 pub use by_row::TableResiduals;
+pub use comparison::{Comparison, Format};
 pub use fit::{GroupFit, TableFit, TableFits};
 pub use olsgpu_tables::Progress;
 pub use olsgpu_tables::table::Reading;
 pub use prediction::TablePrediction;
 pub use saved::SavedModel;
 pub use table::Table;
+pub use windows::TableWindows;
 
 use olsgpu_tables::Context;
 use olsgpu_tables::design::Request;

@@ -3,14 +3,14 @@
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use olsgpu_tables::design::Learned;
+use olsgpu_tables::design::{Learned, Span};
 use olsgpu_tables::formula::Formula;
 use olsgpu_tables::table::{Dialect, Kind, tidy};
 use serde::{Deserialize, Serialize};
 
 use super::TableFit;
 use super::effects::Labelled;
-use crate::moments::{ONES, X, Y, triangle_index};
+use crate::moments::{ONES, X, Y};
 use crate::number::DoubleDouble;
 use crate::solve::system::{Contrast, between};
 use crate::{Effect, Error, Model, Result, Summary};
@@ -35,7 +35,7 @@ pub(super) struct Stored {
     dot: Vec<String>,
     /// Which of the formula's responses it is of.
     #[serde(default)]
-    response: usize,
+    pub response: usize,
     #[serde(flatten)]
     pub learned: Learned,
     #[serde(default)]
@@ -50,6 +50,11 @@ pub(super) struct Stored {
     /// The most connected components of any two of those.
     #[serde(default)]
     components: usize,
+    /// The formula's terms, and the columns that the errors are clustered by.
+    #[serde(default)]
+    pub terms: Vec<Span>,
+    #[serde(default)]
+    pub clusters: Vec<String>,
     /// For messages.
     #[serde(skip)]
     name: String,
@@ -68,6 +73,7 @@ impl TableFit {
         saved.0.dot = plan.formula.dot.clone().unwrap_or_default();
         (saved.0.response, saved.0.weights) = (self.response, plan.request.weights.clone());
         (saved.0.learned, saved.0.reading) = (data.learned(), data.table.dialect(&plan.wanted));
+        (saved.0.terms, saved.0.clusters) = (self.design.encoding.spans(&plan.formula), plan.request.clusters.clone());
         saved.0.effects = Labelled::new(self.fit.absorption.clone(), &self.design.effects);
         saved.0.components = self.fit.absorption.as_ref().map_or(0, |found| found.catalogue.most_components());
         Ok(saved)
@@ -92,6 +98,8 @@ impl SavedModel {
             summary: Some(summary),
             effects: Labelled::default(),
             components: 0,
+            terms: Vec::new(),
+            clusters: Vec::new(),
             name,
         })
     }
@@ -147,6 +155,11 @@ impl SavedModel {
         let formula = saved.formula().map_err(|error| saved.damaged(error))?;
         let terms = saved.model().names().len() + usize::from(saved.has_intercept());
         let counts_agree = saved.summary().is_none_or(|summary| summary.terms.len() + saved.0.aliased.len() == terms);
+        let is_whole = |span: &Span| {
+            span.columns.iter().all(|&column| column < saved.model().names().len())
+                && span.event.as_ref().is_none_or(|event| event.levels.len() == span.columns.len())
+        };
+        let counts_agree = counts_agree && saved.0.terms.iter().all(is_whole);
         if saved.0.learned.suits(&formula) && saved.0.effects.suit(&formula) && counts_agree {
             Ok(saved)
         } else {
@@ -203,12 +216,12 @@ impl SavedModel {
     }
 
     /// With no other term, the intercept is one of the model's columns.
-    fn has_intercept(&self) -> bool {
+    pub(super) fn has_intercept(&self) -> bool {
         self.formula().is_ok_and(|formula| formula.intercept && !formula.terms.is_empty())
     }
 
     /// For each term: what gives it from the stored coefficients, and its unit.
-    fn terms(&self) -> Vec<(Contrast, f64)> {
+    pub(super) fn contrasts(&self) -> Vec<(Contrast, f64)> {
         let parts = &self.0.model.0;
         let slopes = || X..parts.scales.len();
         let shifts = slopes().map(|slot| (slot, DoubleDouble::from(-parts.centres[slot])));
@@ -231,16 +244,13 @@ impl SavedModel {
             };
             (contrast.iter().map(stored).sum::<DoubleDouble>() + shift).hi * unit
         };
-        self.terms().into_iter().map(value).collect()
+        self.contrasts().into_iter().map(value).collect()
     }
 
     /// As [`Fit::covariance_matrix`](crate::Fit::covariance_matrix).
     pub fn covariance_matrix(&self) -> Option<Vec<f64>> {
-        let (parts, terms) = (&self.0.model.0, self.terms());
-        let entry = |i: usize, j: usize| {
-            let index = triangle_index(parts.scales.len(), i, j);
-            DoubleDouble { hi: parts.covariance[index], lo: parts.covariance_low.get(index).copied().unwrap_or(0.0) }
-        };
+        let (parts, terms) = (&self.0.model.0, self.contrasts());
+        let entry = |i: usize, j: usize| parts.covariance_entry(i, j);
         let pairs = terms.iter().flat_map(|a| terms.iter().map(move |b| between(&a.0, &b.0, entry).hi * a.1 * b.1));
         parts.sigma.map(|_| pairs.collect())
     }

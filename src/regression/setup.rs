@@ -185,6 +185,16 @@ fn out_of_range(data: &Data, options: &Options) -> Option<Error> {
 }
 
 pub fn fit(engine: &Engine, table: &Table, request: &Request, options: &Options) -> Result<TableFits> {
+    attempts(table, request, options, |data, options, notes| attempt(engine, table, data, options, notes))
+}
+
+/// Makes the attempt, and again with a note if a column turns out to hold text.
+pub fn attempts<T>(
+    table: &Table,
+    request: &Request,
+    options: &Options,
+    attempt: impl Fn(&Data, &Options, Vec<String>) -> Result<T, Stop>,
+) -> Result<T> {
     let options = &match (options.covariance, request.clusters.len()) {
         (_, 0) => options.clone(),
         (Covariance::Classical | Covariance::Cluster, 1 | 2) => options.clone().covariance(Covariance::Cluster),
@@ -195,7 +205,7 @@ pub fn fit(engine: &Engine, table: &Table, request: &Request, options: &Options)
     let (mut kinds, mut notes) = (Kinds::new(), Vec::new());
     loop {
         let data = Data::for_fit(&table.source, request, kinds.clone(), &context(options)).map_err(failure)?;
-        match attempt(engine, table, &data, options, notes.clone()) {
+        match attempt(&data, options, notes.clone()) {
             Err(Stop::Table(ref codes @ olsgpu_tables::Error::Codes { ref column, .. })) if data.table.can_replay() => {
                 kinds.insert(column.clone(), Kind::Text);
                 notes.push(codes.to_string());

@@ -20,3 +20,9 @@ struct Span {
 fn chain(span: Span) -> f32 {
     return f32((min(span.rows, RUN) + TURNS - 1u) / TURNS + 2u);
 }
+
+// Where one of the group's runs starts and ends.
+fn rows_of_run(span: Span, run: u32, groups: u32) -> vec2<u32> {
+    let start = span.first + select(0u, (run - span.further + 1u) * RUN, run >= groups);
+    return vec2(start, min(start + RUN, span.first + span.rows));
+}

@@ -13,6 +13,7 @@ mod faults;
 mod formats;
 mod hostile;
 mod huge_rows;
+mod hypotheses;
 mod inference;
 mod inputs;
 mod instruments;

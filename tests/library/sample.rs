@@ -90,6 +90,11 @@ impl Sample {
         &self.x[index * self.columns..][..self.columns]
     }
 
+    pub fn take(&self, rows: impl Iterator<Item = usize> + Clone) -> Self {
+        let x = rows.clone().flat_map(|row| self.row(row)).copied().collect();
+        Self { x, y: rows.map(|row| self.y[row]).collect(), columns: self.columns, as_f32: self.as_f32 }
+    }
+
     /// The same without these columns.
     pub fn without(&self, left_out: &[usize]) -> Self {
         let x = self

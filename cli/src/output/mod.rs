@@ -9,6 +9,7 @@ pub mod listings;
 mod plot;
 mod progress;
 mod report;
+mod windows;
 
 pub use by_row::write_rows;
 pub use claims::Claims;
@@ -17,6 +18,7 @@ pub use file::Target;
 pub use plot::Plot;
 pub use progress::progress;
 pub use report::{Report, print_reports};
+pub use windows::print_windows;
 
 use std::io::{self, Write};
 

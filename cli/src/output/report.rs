@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use olsgpu::{GroupFit, Summary, Term};
+use olsgpu::{GroupFit, Summary, TableFit, Term};
 use serde::Serialize;
 
 use super::{json, note, print};
@@ -34,9 +34,10 @@ fn shown(text: &str) -> String {
 }
 
 impl Report {
-    pub fn new(GroupFit { group, response, n_obs, n_dropped, fit, .. }: GroupFit, level: f64) -> Result<Self> {
+    pub fn new(found: GroupFit, summary: impl Fn(&TableFit) -> Result<Summary>) -> Result<Self> {
+        let GroupFit { group, response, n_obs, n_dropped, fit, .. } = found;
         let outcome = match fit {
-            Ok(fit) => Outcome::Fitted(fit.summary(level)?.into()),
+            Ok(fit) => Outcome::Fitted(summary(&fit)?.into()),
             Err(error) => {
                 let warnings = [format!("it was not fitted: {error}")];
                 Outcome::Failed { response, error: error.to_string(), terms: [], n_obs, n_dropped, warnings }

@@ -1,10 +1,12 @@
 //! The command as a user runs it.
 
 mod cells;
+mod comparison;
 mod effects;
 mod families;
 mod faults;
 mod formulas;
+mod hypotheses;
 mod inference;
 mod library;
 mod many;
@@ -16,6 +18,7 @@ mod stored;
 #[cfg(unix)]
 mod streams;
 mod text;
+mod windows;
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};

@@ -14,6 +14,7 @@ mod sandwich;
 pub mod scores;
 pub mod sparse;
 mod strip;
+pub mod windows;
 
 pub use gram::gram;
 pub use invert::sweep;

@@ -12,6 +12,8 @@ pub trait Real: Copy + Default + Send + Sync + Add<Output = Self> + Neg<Output =
 
     /// self + a · b.
     fn add_product(self, a: Self, b: Self) -> Self;
+
+    fn reciprocal(self) -> Self;
 }
 
 impl Real for f64 {
@@ -29,6 +31,11 @@ impl Real for f64 {
     fn add_product(self, a: Self, b: Self) -> Self {
         self + a * b
     }
+
+    #[inline(always)]
+    fn reciprocal(self) -> Self {
+        1.0 / self
+    }
 }
 
 impl Real for DoubleDouble {
@@ -45,6 +52,11 @@ impl Real for DoubleDouble {
     #[inline(always)]
     fn add_product(self, a: Self, b: Self) -> Self {
         DoubleDouble::add_product(self, a, b)
+    }
+
+    #[inline(always)]
+    fn reciprocal(self) -> Self {
+        Self::from(1.0) / self
     }
 }
 

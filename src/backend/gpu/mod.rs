@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod alone;
 mod columns;
+mod cross;
 pub mod effects;
 mod feed;
 mod gram;
@@ -22,9 +23,10 @@ mod sparse;
 mod staging;
 mod submit_budget;
 mod transfer;
+mod windows;
 
 pub use gram::{PackedSymmetric, PlacedSymmetric};
-pub use groups::{GroupBatch, GroupSweep, MOST_GROUP_COLUMNS, Member};
+pub use groups::{GroupBatch, GroupSweep, MOST_GROUP_COLUMNS, share_of};
 pub use invert::Sweep;
 #[cfg(test)]
 pub use matrix_units::are_known_sums;

@@ -69,12 +69,24 @@ impl Builder {
     /// CSR, with its values rounded to `number`.
     pub fn into_rows(self, columns: usize, number: Number) -> Matrix<'static> {
         let Self { ends: mut pointers, indices, values } = self;
-        let rows = pointers.len();
         pointers.insert(0, 0);
-        let longest = pointers.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
+        Matrix::of_canonical_rows(columns, pointers, indices, Values::rounded(values, number))
+    }
+}
+
+impl Matrix<'static> {
+    /// CSR whose indices are known to rise within each row.
+    pub(crate) fn of_canonical_rows(
+        columns: usize,
+        pointers: Vec<usize>,
+        indices: Vec<u32>,
+        values: Values<'static>,
+    ) -> Self {
+        let (rows, longest) =
+            (pointers.len() - 1, pointers.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0));
         let sparsity = SparsityStats { entries: indices.len(), longest, is_canonical: true };
         let (pointers, indices) = (pointers.into(), indices.into());
         let pattern = Pattern { pointers, indices, by_rows: true, first: 0, sparsity, home: None };
-        Matrix::of_pattern((rows, columns), pattern, Values::rounded(values, number))
+        Self::of_pattern((rows, columns), pattern, values)
     }
 }

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::Builder;
 use super::host::Cells;
 use super::indices::{Words, with_words};
+use crate::data::memory::prefetch;
 
 /// Entries that one task takes.
 const SHARE: usize = 1 << 16;
@@ -39,6 +40,17 @@ impl CompressedRows<'_> {
 
     pub fn value(&self, entry: usize) -> f64 {
         self.cells.get(entry)
+    }
+
+    /// Asks for the start of a line.
+    #[inline(always)]
+    pub fn prefetch(&self, line: usize) {
+        let first = self.pointers.get(self.first + line);
+        with_words!(self.indices, indices => indices.get(first).into_iter().for_each(prefetch));
+        match self.cells {
+            Cells::F32(values) => values.get(first).into_iter().for_each(prefetch),
+            Cells::F64(values) => values.get(first).into_iter().for_each(prefetch),
+        }
     }
 
     /// Calls `each` with the index and the value of every entry in the line.

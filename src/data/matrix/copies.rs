@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Builder, Matrix, Values};
+use super::{Builder, HostView, Matrix, Values};
 use crate::data::memory::untouched;
 use crate::number::Number;
 
@@ -56,6 +56,23 @@ impl Matrix<'_> {
             built.push_line(lines.span(row..row + 1).map(|entry| (lines.index(entry) as u32, lines.value(entry))));
         }
         built.into_rows(columns, self.number())
+    }
+
+    /// The same for so many rows of a dense matrix that every core should share them.
+    pub(crate) fn take_many(&self, rows: &[usize]) -> Matrix<'static> {
+        fn taken<T: Copy + Default + Send>(view: HostView, rows: &[usize], convert: fn(f64) -> T) -> Vec<T> {
+            let mut values = untouched(rows.len() * view.layout.columns);
+            values.par_chunks_mut(view.layout.columns).zip(rows).with_min_len(4096).for_each(|(out, &row)| {
+                out.iter_mut().enumerate().for_each(|(column, value)| *value = convert(view.get(row, column)));
+            });
+            values
+        }
+        let view = self.host().expect("it is dense and in host memory");
+        let values = match self.number() {
+            Number::F32 => taken(view, rows, |value| value as f32).into(),
+            _ => taken(view, rows, |value| value).into(),
+        };
+        Matrix::packed(values, (rows.len(), self.columns()), false)
     }
 
     /// The columns of a dense matrix or of CSR, and then those of a dense one.

@@ -9,15 +9,17 @@ mod together;
 pub use table::GroupTable;
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use futures_lite::future::yield_now;
 use rayon::prelude::*;
 
 use super::ols;
-use crate::backend::gpu::{MOST_GROUP_COLUMNS, Member};
+use crate::backend::gpu::MOST_GROUP_COLUMNS;
 use crate::backend::{Backend, Place, Router};
-use crate::data::{Design, Groups, Rows, Shape};
+use crate::data::{Design, Groups, Member, Rows, Shape, Share};
+use crate::device::Copies;
+use crate::device::kernel::KernelRun;
 use crate::error::{ON_DEVICE, check_count};
 use crate::inference::Fit;
 use crate::moments::probe;
@@ -30,6 +32,8 @@ use crate::{Error, Result};
 
 /// From this many values of X, a group's fit uses every core by itself.
 const LARGE: usize = 1 << 20;
+/// Up to this many columns, products in f64 take no longer than the rows take to load, and spare most data a second round.
+const NARROW: usize = 8;
 
 pub struct Job<'j, 'a> {
     router: &'j Router,
@@ -38,6 +42,8 @@ pub struct Job<'j, 'a> {
     rows: Rows<'a>,
     /// All the rows without their weights, of which a bad one concerns only its own group.
     all: Design<'a>,
+    /// The variants that put scattered rows in order on the device, if any did.
+    ordering: Vec<KernelRun>,
     shape: Shape,
     place: Place,
     /// The GPU's failure, once the CPU has taken over the groups that are left.
@@ -54,13 +60,33 @@ impl<'j, 'a> Job<'j, 'a> {
         if shape.resident && place.gpu.is_none() {
             return Err(ON_DEVICE);
         }
-        if shape.resident && groups.is_scattered() {
+        let (mut rows, mut ordering) = (rows.with(&all.x, &all.y), Vec::new());
+        if let Some(order) = groups.order().filter(|_| shape.resident) {
             let mut backend = Backend::new(&place, options);
             let stages = backend.stages();
-            all = Design::new(&stages.download(&all.x).await?, &stages.download(&all.y).await?, options.intercept)?;
+            match stages.gather(&all, order).await {
+                Ok([x, y]) => (rows, ordering) = (rows.ordered(order, &x, &y), stages.log().to_vec()),
+                // There is no room for a second copy.
+                Err(Error::OutOfMemory | Error::TooLarge { .. }) => {
+                    stages.release();
+                    rows = rows.with(&stages.download(&all.x).await?, &stages.download(&all.y).await?);
+                }
+                Err(error) => return Err(error),
+            }
+            all = Design::new(&rows.x, &rows.y, options.intercept)?;
         }
-        let (rows, shape) = (rows.with(&all.x, &all.y), Shape { resident: all.x.is_resident(), ..shape });
-        Ok(Self { router, groups, options, rows, all, shape, place, failure: OnceLock::new() })
+        let shape = Shape { resident: shape.resident && all.x.is_resident(), ..shape };
+        Ok(Self { router, groups, options, rows, all, ordering, shape, place, failure: OnceLock::new() })
+    }
+
+    fn rows_of(&self, group: usize) -> Rows<'a> {
+        if self.shape.resident { self.rows.part(self.groups.span(group)) } else { self.groups.rows(&self.rows, group) }
+    }
+
+    fn backend(&self) -> Backend<'_> {
+        let mut backend = Backend::new(&self.place, self.options);
+        backend.earlier.clone_from(&self.ordering);
+        backend
     }
 
     fn count(&self) -> usize {
@@ -73,8 +99,8 @@ impl<'j, 'a> Job<'j, 'a> {
 
     /// Whether the kernels for groups can do what is asked.
     fn suits_kernels(&self) -> bool {
-        let is_plain = self.options.covariance == Covariance::Classical && self.options.ridge == 0.0;
-        is_plain
+        !matches!(self.options.covariance, Covariance::Cluster | Covariance::Hac { .. })
+            && self.options.ridge == 0.0
             && !self.options.has_instruments()
             && self.options.family.is_gaussian()
             && self.place.gpu.is_some()
@@ -87,18 +113,23 @@ impl<'j, 'a> Job<'j, 'a> {
     async fn in_rounds(
         &self,
         backend: &mut Backend<'_>,
-        mut attempt: impl AsyncFnMut(&mut Backend<'_>, Vec<Vec<Member>>, Arithmetic, Standard) -> Result<Vec<usize>>,
+        mut attempt: impl AsyncFnMut(&mut Backend<'_>, &[Share], Arithmetic, Standard) -> Result<Vec<usize>>,
     ) -> Result<Vec<usize>> {
         if !self.suits_kernels() {
             return Ok((0..self.count()).collect());
         }
-        let (mut waiting, mut left): (Vec<usize>, Vec<usize>) =
-            (0..self.count()).partition(|&group| self.groups.span(group).len() >= self.terms());
+        // None stands for all of them.
+        let (mut waiting, mut left) = (None::<Vec<usize>>, Vec::new());
         let (asked, aim) = (self.options.precision, policy::aim_of(self.options.precision, self.shape));
+        let is_robust = self.options.covariance != Covariance::Classical;
         let mut ladder = Ladder::new(backend, self.shape, asked, true).await?;
+        let wide = ladder.arithmetic.wide;
+        if is_robust || (asked == Precision::Auto && wide == Number::F64 && self.shape.columns <= NARROW) {
+            ladder.arithmetic = Arithmetic::uniform(wide);
+        }
         while let Some(stages) = backend.gpu() {
             let arithmetic = ladder.arithmetic;
-            let mut room = stages.room(self.shape.columns, arithmetic);
+            let mut room = stages.room(self.shape.columns, arithmetic, is_robust);
             if self.shape.resident {
                 let bound = stages.rows_in_place(&self.all).await?;
                 room.rows = if self.shape.weighted { room.rows.min(bound) } else { room.paced.min(bound) };
@@ -109,24 +140,32 @@ impl<'j, 'a> Job<'j, 'a> {
                 Precision::Double => self.shape.stored == Number::F32 || !has_extended,
                 precision => precision == Precision::Extended,
             };
-            let members = waiting.iter().map(|&group| Member { group, rows: self.groups.span(group) });
-            let (batches, too_long) = room.share_out(members, self.shape.resident);
-            match attempt(backend, batches, arithmetic, Standard { aim, can_judge }).await {
+            let member = |group: usize| Member { group, rows: self.groups.span(group) };
+            let (rule, gpu) = ((self.terms(), self.shape.resident), self.place.gpu.as_ref());
+            let shares = match &waiting {
+                Some(some) => room.share_out(some.iter().copied().map(member), rule, &Copies::default()).into(),
+                None => {
+                    let key =
+                        [gpu.map_or(0, |gpu| Arc::as_ptr(gpu).addr()), room.rows, room.runs, rule.0, rule.1.into()];
+                    self.groups.shares(key, || room.share_out((0..self.count()).map(member), rule, &Copies::on(gpu)))
+                }
+            };
+            let short = match attempt(backend, &shares.batches, arithmetic, Standard { aim, can_judge }).await {
                 Err(Error::OutOfMemory) if backend.stages().shrink(self.all.rows()) => continue,
-                short => waiting = short?,
-            }
-            left.extend(too_long);
-            if waiting.is_empty() || !ladder.climb(backend).await? {
+                short => waiting.insert(short?),
+            };
+            left.extend(&shares.left);
+            if short.is_empty() || !ladder.climb(backend).await? {
                 break;
             }
         }
-        left.extend(waiting);
+        left.extend(waiting.unwrap_or_else(|| (0..self.count()).collect()));
         Ok(left)
     }
 
     async fn fit_alone(&self, group: usize, place: &Place) -> Result<Fit> {
         let fit = async {
-            let rows = self.groups.rows(&self.rows, group);
+            let rows = self.rows_of(group);
             let mut options = Cow::Borrowed(self.options);
             let mut input = match Input::new(rows.clone().into(), &options).await {
                 // A factor's levels may be spread over the groups, each of which has few of them.
@@ -180,10 +219,10 @@ impl<'j, 'a> Job<'j, 'a> {
 
     pub async fn fits(&self) -> Result<Vec<Result<Fit>>> {
         let mut fits: Vec<Option<Result<Fit>>> = (0..self.count()).map(|_| None).collect();
-        let mut attempt = async |backend: &mut Backend<'_>, batches: Vec<Vec<Member>>, arithmetic, standard| {
+        let mut attempt = async |backend: &mut Backend<'_>, batches: &[Share], arithmetic, standard| {
             let mut short = Vec::new();
-            for members in batches {
-                for (group, outcome) in self.together(backend, members, arithmetic, standard).await? {
+            for share in batches {
+                for (group, outcome) in self.together(backend, &share.members, arithmetic, standard).await? {
                     match outcome {
                         together::Outcome::Done(fit) => fits[group] = Some(fit.map(|fit| *fit)),
                         together::Outcome::Short => short.push(group),
@@ -194,7 +233,7 @@ impl<'j, 'a> Job<'j, 'a> {
             Ok(short)
         };
         // On the CPU there are no rounds.
-        let mut backend = Backend::new(&self.place, self.options);
+        let mut backend = self.backend();
         backend.or_on_cpu(async |backend| self.in_rounds(backend, &mut attempt).await).await?;
         if let Some(failure) = backend.failure.take() {
             self.failure.get_or_init(|| failure);

@@ -2,8 +2,8 @@
 
 use super::Job;
 use crate::backend::Backend;
-use crate::backend::gpu::{GroupBatch, Member};
-use crate::data::{Matrix, Rows, Values};
+use crate::backend::gpu::GroupBatch;
+use crate::data::{Matrix, Rows, Share, Values};
 use crate::device::kernel::KernelRun;
 use crate::inference::Fit;
 use crate::number::Number;
@@ -83,12 +83,13 @@ impl Job<'_, '_> {
 
     /// The whole table through the kernels, with the rows of the groups that they left.
     async fn on_device(&self) -> Result<(Values<'static>, Entries)> {
-        let mut backend = Backend::new(&self.place, self.options);
+        let mut backend = self.backend();
         let table = backend.stages().table(self.count(), self.width(), self.shape.number()).await?;
-        let attempt = async |backend: &mut Backend<'_>, batches: Vec<Vec<Member>>, arithmetic, standard: Standard| {
+        let attempt = async |backend: &mut Backend<'_>, batches: &[Share], arithmetic, standard: Standard| {
             backend.stages().clear_doubts(&table);
-            for members in &batches {
-                let batch = GroupBatch { design: &self.all, members, stored: self.shape.stored, scalings: None };
+            let (stored, covariance) = (self.shape.stored, self.options.covariance);
+            for share in batches {
+                let batch = GroupBatch { design: &self.all, share, stored, scalings: None, covariance };
                 backend.stages().tabulate(&table, &batch, arithmetic, standard.aim).await?;
             }
             backend.stages().doubts(&table).await

@@ -6,9 +6,11 @@ use rayon::prelude::*;
 
 use super::Job;
 use crate::Result;
-use crate::backend::gpu::{GroupBatch, GroupSweep, Member};
+use crate::backend::gpu::{GroupBatch, GroupSweep, share_of};
 use crate::backend::{Backend, GramPass, Place, PlacedSymmetric, Sweep};
-use crate::data::{Design, Matrix, Rows};
+use crate::data::{Design, Matrix, Member, Rows};
+use crate::device::Copies;
+use crate::inference::robust::{Equation, Sandwich};
 use crate::inference::{Fit, Inverse, Record};
 use crate::moments::{Margins, Moments, Scaling, X, Y, probe};
 use crate::number::Arithmetic;
@@ -32,7 +34,7 @@ struct Part<'a> {
 
 impl<'a> Job<'_, 'a> {
     fn part(&self, member: &Member) -> Option<Part<'a>> {
-        let design = Design::of(&self.groups.rows(&self.rows, member.group), self.options.intercept, 0).ok()?;
+        let design = Design::of(&self.rows_of(member.group), self.options.intercept, 0).ok()?;
         enough_rows(design.row_counts().rows, self.terms()).ok()?;
         let ranges = probe::exact_ranges(&design);
         if ranges.iter().flatten().any(|range| range.bad_row.is_some()) {
@@ -81,7 +83,7 @@ impl<'a> Job<'_, 'a> {
     pub(crate) async fn together(
         &self,
         backend: &mut Backend<'_>,
-        members: Vec<Member>,
+        members: &[Member],
         arithmetic: Arithmetic,
         standard: Standard,
     ) -> Result<Vec<(usize, Outcome)>> {
@@ -95,9 +97,10 @@ impl<'a> Job<'_, 'a> {
         }
         let (design, members) = self.joined(&parts, !arithmetic.product.uses_f64())?;
         let scalings: Option<Vec<Scaling>> = parts.iter().map(|part| part.scaling.clone()).collect();
+        let (share, covariance) = (&share_of(members, Copies::default()), self.options.covariance);
         let batch =
-            GroupBatch { design: &design, members: &members, stored: self.shape.stored, scalings: scalings.as_deref() };
-        let solve = |index: usize, GroupSweep { scaling, rounding, sums, swept, step }: GroupSweep| {
+            GroupBatch { design: &design, share, stored: self.shape.stored, scalings: scalings.as_deref(), covariance };
+        let solve = |index: usize, GroupSweep { scaling, rounding, sums, swept, step, scores }: GroupSweep| {
             let mut moments =
                 Moments::new(parts[index].design.row_counts(), scaling, arithmetic, rounding, Margins::of(&sums));
             if !(Y..moments.slots()).all(|slot| moments.in_range(slot) || moments.diagonal(slot) == 0.0) {
@@ -117,13 +120,23 @@ impl<'a> Job<'_, 'a> {
             let summed = GramPass { moments, sums: PlacedSymmetric::Host(sums), swept: Some(swept) };
             let (system, solution) =
                 block_on(policy::solve_sums(&mut backend, summed, self.options)).map_err(|_| Outcome::Unsuited)?;
-            if policy::meets(&system, &solution, standard) { Ok((system, solution)) } else { Err(Outcome::Short) }
+            if !policy::meets(&system, &solution, standard) {
+                return Err(Outcome::Short);
+            }
+            let equation = Equation { system: system.into(), solution, widening: None };
+            let of_scores = |scores| block_on(Sandwich::of_scores(&mut backend, &equation, covariance, scores));
+            match scores.map(of_scores) {
+                Some(None) => Err(Outcome::Unsuited),
+                Some(Some(found)) if found.falls_short(&equation, standard.aim) => Err(Outcome::Short),
+                sandwich => Ok((equation, sandwich.flatten())),
+            }
         };
         let solved = backend.stages().sweep_groups(&batch, arithmetic, solve).await?;
         let record = Record::new(backend, self.options);
-        outcomes.par_extend(solved.into_par_iter().zip(&members).map(|(solved, member)| {
-            let done = |(system, solution)| {
-                let fit = Inverse::new(system, record.clone()).and_then(|inverse| Fit::new(inverse, solution, None));
+        outcomes.par_extend(solved.into_par_iter().zip(&share.members).map(|(solved, member)| {
+            let done = |(Equation { system, solution, .. }, sandwich)| {
+                let fit =
+                    Inverse::new(system, record.clone()).and_then(|inverse| Fit::new(inverse, solution, sandwich));
                 Outcome::Done(fit.map(Box::new))
             };
             (member.group, solved.map_or_else(|outcome| outcome, done))

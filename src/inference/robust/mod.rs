@@ -16,7 +16,7 @@ pub use totals::Totals;
 
 use crate::Result;
 use crate::backend::Backend;
-use crate::moments::Symmetric;
+use crate::moments::{Gaps, ScoreGram, Symmetric};
 use crate::options::Covariance;
 use crate::solve::input::Input;
 use meat::Meat;
@@ -48,6 +48,28 @@ impl Sandwich {
         let (matrix, variances) = (Symmetric::zeros(slots, false), vec![0.0; slots]);
         let zero = vec![false; slots];
         Self { matrix, matrix_digits: 15.0, variances, zero, noise: 0.0, clusters, digits: 15.0, full_leverage: 0 }
+    }
+
+    /// HC0 to HC3 from the gram of all the scores. None if a row must be left out of it, or it has overflowed.
+    pub async fn of_scores(
+        backend: &mut Backend<'_>,
+        equation: &Equation,
+        kind: Covariance,
+        (gram, gaps): (ScoreGram, Gaps),
+    ) -> Option<Self> {
+        let moments = &equation.system.moments;
+        let Some(empty) = Meat::new(moments, &equation.solution) else {
+            return Some(Self::zero(moments.slots(), Vec::new()));
+        };
+        let (pass, mut meat) = (Pass::new(backend, equation, kind).await.ok()?, Meat { unit: 1.0, gaps, ..empty });
+        meat.add(&gram, pass.times()).ok()?;
+        (gaps.least > pass.least_gap()).then(|| pass.close(&meat, Vec::new()))
+    }
+
+    /// Whether wider arithmetic is wanted for it, or for the coefficients beside it.
+    pub fn falls_short(&self, Equation { system, solution, .. }: &Equation, aim: f64) -> bool {
+        let digits = self.digits.min(solution.digits_beside(system, |slot| self.variance(slot)));
+        (digits < aim || self.zero.contains(&true)) && !solution.within_input_rounding
     }
 
     /// A term's variance, unless it gives no standard error. Only V₁ + V₂ − V₁₂ can be negative by more than rounding.

@@ -34,9 +34,14 @@ impl<'s> Pass<'s> {
         (self.system.moments.row_counts.rows - less) as f64 / df.max(1) as f64
     }
 
-    /// The power of 1 − h that a squared score is divided by.
-    fn power(&self) -> i32 {
-        i32::from(self.kind == Covariance::Hc2) + 2 * i32::from(self.kind == Covariance::Hc3)
+    /// What the gram of single scores is multiplied by.
+    pub fn times(&self) -> f64 {
+        if self.kind == Covariance::Hc1 { self.correction(0) } else { 1.0 }
+    }
+
+    /// A row whose 1 − h is no more than this cannot be told from one of full leverage.
+    pub fn least_gap(&self) -> f64 {
+        (100.0 * 0.1f64.powf(self.system.digits())).min(0.01)
     }
 
     /// For residuals that are multiplied by `unit`.
@@ -49,9 +54,9 @@ impl<'s> Pass<'s> {
             unit,
             weight_scale: moments.row_counts.weight_scale,
             number: if is_summed { arithmetic.wide } else { arithmetic.product },
-            power: self.power() as u32,
+            power: self.kind.power(),
             b: RowTransform { scaling, number: arithmetic.product, entry: &self.entry },
-            least_gap: (100.0 * 0.1f64.powf(self.system.digits())).min(0.01),
+            least_gap: self.least_gap(),
         }
     }
 
@@ -71,7 +76,8 @@ impl<'s> Pass<'s> {
         }
 
         // What the residuals' errors can add to a standard error, over the root of its entry of B.
-        let drift = self.solution.drift(system) / meat.gaps.least.sqrt().powi(self.power()) * self.correction(0).sqrt();
+        let drift = self.solution.drift(system) / meat.gaps.least.sqrt().powi(self.kind.power() as i32)
+            * self.correction(0).sqrt();
         let (mut zero, mut least) = (vec![false; moments.slots()], system.digits() + meat.gaps.least.log10());
         let of_stored = unit_roundoff(moments.arithmetic.wide.min(Number::F64));
         let bread_error = system.inverse_error().min(1.0);

@@ -123,7 +123,7 @@ impl Totals {
                 }
             }
         } else {
-            let times = if pass.kind == Covariance::Hc1 { pass.correction(0) } else { 1.0 };
+            let times = pass.times();
             let (mut gram, mut shrunk) = (backend.gram_of_scores(&scored, moments.arithmetic).await?, 1.0);
             // Over a tiny 1 − h, the squared scores can overflow f32 where the rows' own squares do not.
             while !gram.is_finite() && shrunk > 1e-12 {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::chunk::{Entry, SparseX, X};
-use super::{Data, ModelBatch, levels};
+use super::{Data, Event, ModelBatch, Span, levels};
 use crate::MAX_COLUMNS;
 use crate::error::{Error, Result, shown, suggestion};
 use crate::formula::{Formula, Term};
@@ -190,6 +190,27 @@ impl Encoding {
             .zip(&self.blocks)
             .filter_map(|(first, block)| Some((first, block.plain_column(&data.plan.formula)?)))
             .collect()
+    }
+
+    /// Of the terms that are not instruments.
+    pub fn spans(&self, formula: &Formula) -> Vec<Span> {
+        let (mut spans, mut places, mut first) = (Vec::<Span>::new(), HashMap::new(), 0);
+        for (term, block) in formula.terms[..formula.terms.len() - formula.instruments].iter().zip(&self.blocks) {
+            let event = |&(factor, skipped): &(usize, usize)| {
+                let (references, levels) = self.factor(factor).levels.split_at(skipped);
+                let factor = formula.variables[factor].prefix().filter(|_| block.factors.len() == 1)?.clone();
+                Some(Event { factor, levels: levels.to_vec(), references: references.to_vec() })
+            };
+            let (label, event) = (formula.label(term), block.factors.first().and_then(event));
+            let place = *places.entry(label.clone()).or_insert(spans.len());
+            match spans.get_mut(place) {
+                Some(span) => span.event = None,
+                None => spans.push(Span { label, columns: Vec::new(), event }),
+            }
+            spans[place].columns.extend(first..first + block.width);
+            first += block.width;
+        }
+        spans
     }
 
     fn factor(&self, variable: usize) -> &Factor {

@@ -9,6 +9,7 @@ mod levels;
 mod model_batch;
 mod plan;
 mod rows;
+mod spans;
 
 pub use chunk::{Chunk, X};
 pub use clustering::Clustering;
@@ -18,3 +19,4 @@ pub use learned::Learned;
 pub use levels::by_value;
 pub use model_batch::ModelBatch;
 pub use plan::{Plan, Purpose, Request};
+pub use spans::{Event, Span};

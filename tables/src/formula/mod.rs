@@ -134,6 +134,22 @@ impl Formula {
         Self { endogenous: 0, instruments: 0, ..self }
     }
 
+    /// A term as it is written: without the degree of a `poly()`, or the second argument of an `i()` again.
+    pub fn label(&self, term: &Term) -> String {
+        let each = || term.iter().map(|&variable| &self.variables[variable]);
+        let holds = |outer: &Variable, inner: &Variable| {
+            outer.prefix().is_some()
+                && inner.program().is_some()
+                && inner.prefix().is_none()
+                && outer.label.contains(&inner.label)
+        };
+        let written = |variable: &Variable| match variable.family.as_ref().and(variable.label.rsplit_once('[')) {
+            Some((call, _)) => call.to_owned(),
+            None => variable.label.clone(),
+        };
+        each().filter(|inner| !each().any(|outer| holds(outer, inner))).map(written).collect::<Vec<_>>().join(":")
+    }
+
     pub fn slopes(&self) -> impl Iterator<Item = &Variable> {
         self.effects.iter().flat_map(|effect| &effect.slopes)
     }

@@ -7,8 +7,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::engines::{CPU, GPU, all, with_limits};
 use super::exact::agreement;
-use crate::data::Origin;
-use crate::data::effects::{Dropping, Method};
+use crate::data::effects::Method;
+use crate::data::{Dropping, Origin};
 use crate::{Covariance, Error, Matrix, Options, Selection, Source, Warning};
 pub use panel::{Links, Panel};
 

@@ -95,7 +95,7 @@ fn thousands_of_groups_take_a_handful_of_dispatches_and_a_hard_one_is_done_again
         row[7] + normal(random)
     });
     let (whole, groups) = stacked(&samples);
-    for engine in [&*GPU, &*PORTABLE] {
+    for (engine, first) in [(&*GPU, Precision::Double), (&*PORTABLE, Precision::Single)] {
         let rows = rows(&whole, Order::Rows, Some(engine));
         let fits = engine.fit_groups(&rows, &groups, &Options::default()).unwrap();
         let table = engine.tabulate_groups(&rows, &groups, &Options::default()).unwrap();
@@ -105,16 +105,95 @@ fn thousands_of_groups_take_a_handful_of_dispatches_and_a_hard_one_is_done_again
             "{:?}",
             table.kernels
         );
-        assert_eq!(
-            [0, 1234].map(|group| fits[group].as_ref().unwrap().precision()),
-            [Precision::Single, Precision::Double]
-        );
+        assert_eq!([0, 1234].map(|group| fits[group].as_ref().unwrap().precision()), [first, Precision::Double]);
         for group in (0..3000).step_by(97).chain([1234, 2999]) {
             let exact = Exact::of(&samples[group], true);
             exact.check(fits[group].as_ref().unwrap(), 4.0, "a fit");
             check_table(engine, &table, group, &exact, 4.0, "the table");
         }
     }
+}
+
+#[test]
+fn robust_errors_are_batched_and_one_rule_counts_the_digits_of_a_fit_and_a_table() {
+    use Covariance::{Classical, Hc0, Hc1, Hc2, Hc3};
+    for (as_f32, columns, intercept) in [(true, 3, true), (false, 9, true), (true, 6, false)] {
+        let samples = samples(&[40, 1100, 23, 300, 40], columns, as_f32);
+        let (whole, groups) = stacked(&samples);
+        let weights: Vec<f64> = (0..whole.rows()).map(|row| 0.25 * (row % 5) as f64).collect();
+        let places = [(&*GPU, true, false), (&*GPU, false, true), (&*PORTABLE, as_f32, false)];
+        for (kind, (engine, resident, weighted)) in
+            [Classical, Hc0, Hc1, Hc2, Hc3].into_iter().flat_map(|kind| places.map(|place| (kind, place)))
+        {
+            let dressed =
+                |rows: Rows<'static>| if weighted { rows.weights(&Matrix::vector(weights.clone())) } else { rows };
+            let (given, options) = (
+                dressed(rows(&whole, Order::Rows, resident.then_some(engine))),
+                Options::default().covariance(kind).intercept(intercept),
+            );
+            let want = CPU.fit_groups(&dressed(rows(&whole, Order::Rows, None)), &groups, &options).unwrap();
+            let (fits, table) = (
+                engine.fit_groups(&given, &groups, &options).unwrap(),
+                engine.tabulate_groups(&given, &groups, &options).unwrap(),
+            );
+            let (label, has_f64) =
+                (format!("{kind:?}, k = {columns}, {resident}, {weighted}"), std::ptr::eq(engine, &*GPU));
+            assert!(
+                !(as_f32 || has_f64) || table.kernels.iter().all(|run| run.name.starts_with("group")),
+                "{label}: {:?}",
+                table.kernels
+            );
+            for (group, (fit, want)) in fits.iter().flatten().zip(want.iter().flatten()).enumerate() {
+                let [_, std_errors, figures] = table_row(engine, &table, group);
+                let digits = |got: Vec<f64>| {
+                    worst(got.iter().zip(want.std_errors()).map(|(&got, want)| relative(Some(got), want.unwrap())))
+                };
+                let of_fit = digits(fit.std_errors().iter().flatten().copied().collect());
+                assert!(
+                    of_fit >= fit.std_error_digits().unwrap().max(4.0) - 0.3,
+                    "{label}, group {group}: {of_fit:.1}\n{fit}"
+                );
+                assert!(digits(std_errors) >= if as_f32 { 4.0 } else { 9.0 }, "{label}, group {group}");
+                let most = if as_f32 { 7.0 } else { 15.0 };
+                assert!(
+                    (figures[2] - fit.digits().min(most)).abs() < 0.11,
+                    "{label}, group {group}: {figures:?}\n{fit}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_row_of_full_leverage_gets_its_group_a_fit_of_its_own() {
+    let mut samples = samples(&[30; 3], 2, true);
+    (0..30).for_each(|row| samples[1].x[2 * row] = f64::from(row == 4));
+    let ((whole, groups), options) = (stacked(&samples), Options::default().covariance(Covariance::Hc3));
+    let (rows, want) = (rows(&whole, Order::Rows, Some(&GPU)), samples[1].fit(&CPU, &options));
+    assert_eq!(GPU.fit_groups(&rows, &groups, &options).unwrap()[1].as_ref().unwrap().warnings(), want.warnings());
+    let [_, std_errors, _] = table_row(&GPU, &GPU.tabulate_groups(&rows, &groups, &options).unwrap(), 1);
+    assert!(
+        want.warnings().contains(&Warning::FullLeverage { rows: 1 })
+            && relative(want.std_errors()[2], std_errors[2]) < 1e-6
+    );
+}
+
+#[test]
+fn scattered_rows_stay_on_the_device_and_a_second_call_sends_no_group() {
+    let (engine, whole) = (Engine::new(crate::Device::Gpu).unwrap(), Sample::easy(40_000, 3, true));
+    let (rows, options) = (rows(&whole, Order::Columns, Some(&engine)), Options::default().covariance(Covariance::Hc1));
+    let moved = |groups: &Groups| {
+        let before = engine.traffic();
+        let table = engine.tabulate_groups(&rows, groups, &options).unwrap();
+        (engine.traffic().since(before), table)
+    };
+    let in_order = Groups::from_sizes([20; 2000]);
+    let [first, second] = [(); 2].map(|()| moved(&in_order).0);
+    assert!(second.bytes_up + 16 * 2000 <= first.bytes_up && second.bytes_down < 1000, "{first:?}, {second:?}");
+    let (traffic, table) = moved(&Groups::from_labels(&(0..40_000).map(|row| row % 2000).collect::<Vec<_>>()));
+    assert!(traffic.bytes_down < 1000, "{traffic:?}");
+    let want = whole.take((1999..40_000).step_by(2000)).fit(&CPU, &options);
+    assert!(relative(want.std_errors()[3], table_row(&engine, &table, 1999)[1][3]) < 1e-6);
 }
 
 #[test]

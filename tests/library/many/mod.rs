@@ -3,3 +3,4 @@
 pub mod groups;
 mod moments;
 mod responses;
+mod windows;

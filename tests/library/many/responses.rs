@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::tests::engines::{CPU, all, store};
-use crate::tests::exact::{Exact, worst};
+use crate::tests::engines::{CPU, GPU, PORTABLE, all, store};
+use crate::tests::exact::{Exact, agreement, worst};
 use crate::tests::sample::{Order, Sample, normal};
 use crate::tests::study::relative;
 use crate::{Covariance, Error, Matrix, Options, Rows, Source};
@@ -34,6 +34,31 @@ fn every_response_gets_its_own_fit() {
             let fits = engine.fit_responses(Rows::new(&base.laid_out(order, on).0, &y), &Options::default()).unwrap();
             assert_eq!((fits.len(), fits[34].summary(0.9).unwrap().response.as_str()), (35, "y35"));
             fits.iter().zip(&samples).for_each(|(fit, sample)| Exact::of(sample, true).check(fit, 10.0, name));
+        }
+    }
+}
+
+#[test]
+fn on_the_device_they_share_a_few_dispatches_and_an_odd_one_is_fitted_alone() {
+    let base = Sample::easy(12_000, 30, true);
+    let (mut samples, mut y) = responses(&base, 21);
+    // A constant, and an exact fit.
+    (samples[3].y, samples[4].y) = (vec![2.0; 12_000], (0..12_000).map(|row| base.row(row)[7]).collect());
+    y.splice(3 * 12_000..5 * 12_000, [&samples[3].y[..], &samples[4].y].concat());
+    let weights = Matrix::vector((0..12_000).map(|row| f64::from(row % 4)).collect::<Vec<_>>());
+    for (engine, weighted) in [(&*GPU, false), (&*GPU, true), (&*PORTABLE, false)] {
+        let dressed = |rows: Rows<'static>| if weighted { rows.weights(&weights) } else { rows };
+        let y = Matrix::column_major(store(y.clone(), true, Some(engine)), 12_000, 21).unwrap();
+        let rows = dressed(Rows::new(&base.laid_out(Order::Rows, Some(engine)).0, &y));
+        let fits = engine.fit_responses(rows, &Options::default()).unwrap();
+        assert!(fits[20].kernels().iter().map(|run| run.dispatches).sum::<u64>() <= 10, "{:?}", fits[20].kernels());
+        for (fit, sample) in fits.iter().zip(&samples) {
+            let (x, y) = sample.laid_out(Order::Rows, None);
+            let want = CPU
+                .fit_rows(dressed(Rows::new(&x, &y)), &Options::default().precision(crate::Precision::Extended))
+                .unwrap();
+            assert_eq!((fit.warnings(), fit.n_obs()), (want.warnings(), want.n_obs()));
+            assert!(!want.warnings().is_empty() || agreement(&want, fit) >= fit.digits().max(6.0) - 0.3, "{fit}");
         }
     }
 }

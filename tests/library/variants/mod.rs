@@ -175,12 +175,18 @@ fn run_share(share: usize) {
                 Kernel::SparseScan => sparse::scan(variant).await,
                 Kernel::SparseMeasure
                 | Kernel::SparseBin
+                | Kernel::SparseCount
                 | Kernel::SparseSort
                 | Kernel::SparseMerge
                 | Kernel::SparseScatter => sparse::spgemm(variant).await,
-                Kernel::GroupScaling | Kernel::GroupSums | Kernel::GroupSweep | Kernel::GroupTable => {
-                    groups::fits(variant).await
-                }
+                Kernel::GroupScaling
+                | Kernel::GroupSums
+                | Kernel::GroupSweep
+                | Kernel::GroupScores
+                | Kernel::GroupTable => groups::fits(variant).await,
+                Kernel::GroupGather => groups::gather(variant).await,
+                Kernel::Rolling => groups::windows(variant).await,
+                Kernel::GramCross => groups::cross(variant).await,
                 Kernel::SelfTest => numbers::self_test(variant).await,
             }
         });

@@ -1,10 +1,10 @@
 //! Which groups go into one set of dispatches, and how their rows are cut into runs.
 
-use std::ops::Range;
-
 use crate::backend::gpu::GpuBackend;
 use crate::backend::gpu::feed::UPLOAD_BYTES;
 use crate::backend::gpu::packed::moment_quads;
+use crate::data::{Member, Share, Shares};
+use crate::device::Copies;
 use crate::moments::Pivots;
 use crate::number::{Arithmetic, Number, Rounding};
 
@@ -16,11 +16,13 @@ const MOST_RUNS: usize = 1024;
 /// The most columns whose moments one workgroup can sweep.
 pub const MOST_GROUP_COLUMNS: usize = 64;
 
-/// A group: its number, and its rows.
-#[derive(Clone, Debug)]
-pub struct Member {
-    pub group: usize,
-    pub rows: Range<usize>,
+/// The most rows of a batch whose scores are wanted. Its scratch then stays in the pool for the next.
+const MOST_SCORED: usize = 1 << 23;
+
+pub fn share_of(members: Vec<Member>, copies: Copies) -> Share {
+    let sizes = || members.iter().map(|member| member.rows.len());
+    let (longest, runs) = (sizes().max().unwrap_or(0), sizes().map(|rows| rows.div_ceil(RUN)).sum());
+    Share { members, longest, runs, copies }
 }
 
 /// What one batch can take.
@@ -34,24 +36,33 @@ pub struct BatchLimits {
 
 impl GpuBackend<'_> {
     /// For rows that are uploaded, or whose weights are.
-    pub fn room(&self, columns: usize, Arithmetic { product, wide }: Arithmetic) -> BatchLimits {
+    pub fn room(&self, columns: usize, Arithmetic { product, wide }: Arithmetic, is_robust: bool) -> BatchLimits {
         let binding = self.gpu().caps.binding_bytes;
         let rows = (binding / 2).min(UPLOAD_BYTES) as usize / (8 * (columns + 1));
         let runs = (binding / 4).min(96 << 20) as usize / (moment_quads(columns) * wide.quad_bytes());
         let paced = self.most_rows(self.share(2.0 * (4 * moment_quads(columns)) as f64, product));
+        // A score takes up to 16 bytes, and with the leverage about three times the work.
+        let scored = MOST_SCORED.min(binding as usize / 16).min(paced.div_ceil(4));
+        let (paced, runs) = if is_robust { (scored, runs / 2) } else { (paced, runs) };
         BatchLimits { rows: rows.min(paced), paced, runs }
     }
 }
 
 impl BatchLimits {
-    /// The batches, and the groups that are too long for any. If `in_place`, a batch also takes the rows between its members.
-    pub fn share_out(self, members: impl Iterator<Item = Member>, in_place: bool) -> (Vec<Vec<Member>>, Vec<usize>) {
-        let (mut batches, mut too_long) = (Vec::<Vec<Member>>::new(), Vec::new());
+    /// Groups with under `least` rows, or too many for any batch, are left. If `in_place`, a batch also takes the rows
+    /// between its members.
+    pub fn share_out(
+        self,
+        members: impl Iterator<Item = Member>,
+        (least, in_place): (usize, bool),
+        owner: &Copies,
+    ) -> Shares {
+        let (mut batches, mut left) = (Vec::<Vec<Member>>::new(), Vec::new());
         let (mut rows, mut runs) = (0, 0);
         for member in members {
             let (own_rows, own_runs) = (member.rows.len(), member.rows.len().div_ceil(RUN));
-            if own_rows > self.rows || own_runs > self.runs.min(MOST_RUNS) {
-                too_long.push(member.group);
+            if !(least..=self.rows).contains(&own_rows) || own_runs > self.runs.min(MOST_RUNS) {
+                left.push(member.group);
                 continue;
             }
             let reach =
@@ -67,7 +78,7 @@ impl BatchLimits {
                 }
             }
         }
-        (batches, too_long)
+        Shares { batches: batches.into_iter().map(|members| share_of(members, owner.sibling())).collect(), left }
     }
 }
 
@@ -89,9 +100,9 @@ impl Chains {
         Rounding::of_rows(self.arithmetic, (rows, rows.min(RUN).div_ceil(TURNS) + 2), self.runs, self.columns)
     }
 
-    /// An entry's error with no chain, and what each addition adds.
-    pub fn errors(self) -> [f32; 2] {
-        [self.at(0).tied, self.at(1).tied - self.at(0).tied].map(|value| value as f32)
+    /// One of an entry's errors with no chain, and what each addition adds.
+    pub fn errors(self, which: fn(Rounding) -> f64) -> [f32; 2] {
+        [which(self.at(0)), which(self.at(1)) - which(self.at(0))].map(|value| value as f32)
     }
 
     /// The same for a pivot's relative floor.

@@ -3,12 +3,14 @@
 use super::GroupBatch;
 use super::limits::RUN;
 use crate::Result;
+use crate::backend::gpu::feed::unused;
 use crate::backend::gpu::packed::{moment_quads, push_alone};
 use crate::backend::gpu::{GpuBackend, packed};
 use crate::data::Values;
 use crate::device::Region;
 use crate::device::kernel::{Kernel, group_table};
-use crate::number::{Arithmetic, Number, input_rounding};
+use crate::number::{Arithmetic, Number, input_rounding, unit_roundoff};
+use crate::options::Covariance;
 
 pub struct Table {
     buffer: wgpu::Buffer,
@@ -46,18 +48,27 @@ impl GpuBackend<'_> {
     ) -> Result<()> {
         let (sweeps, columns) = (self.sweep_batch(batch, arithmetic).await?, batch.design.columns());
         let variant = self.select(Kernel::GroupTable, batch.stored, arithmetic.wide, columns)?;
-        let ([relative, relative_step], [error, error_step]) =
-            (sweeps.chains.floors(batch.stored), sweeps.chains.errors());
+        let (chains, groups) = (sweeps.chains, batch.share.members.len());
+        let ([relative, relative_step], [tied, tied_step]) = (chains.floors(batch.stored), chains.errors(|of| of.tied));
+        let ([scattered, scattered_step], [lone, lone_step]) =
+            (chains.errors(|of| of.scattered), chains.errors(|of| of.lone));
         let params = group_table::Params {
-            groups: batch.members.len() as u32,
+            groups: groups as u32,
             side: packed::side(columns) as u32,
             block_count: moment_quads(columns) as u32 / 4,
             end: 4 + columns as u32,
             intercept: batch.design.intercept.into(),
             relative,
             relative_step,
-            error,
-            error_step,
+            scattered,
+            scattered_step,
+            lone,
+            lone_step,
+            tied,
+            tied_step,
+            roundoff: unit_roundoff(arithmetic.product) as f32,
+            power: batch.covariance.power(),
+            corrects: (batch.covariance == Covariance::Hc1).into(),
             input: input_rounding(batch.stored).powi(2) as f32,
             aim: aim as f32,
             // The table has no place for a doubt about the rank, so such a group gets a fit of its own.
@@ -68,6 +79,8 @@ impl GpuBackend<'_> {
         };
         let bindings = group_table::Bindings {
             params,
+            robust: sweeps.meat.is_some(),
+            meat: sweeps.meat.unwrap_or_else(unused),
             spans: sweeps.spans,
             scalings: sweeps.scalings,
             moments: sweeps.moments,
@@ -76,7 +89,7 @@ impl GpuBackend<'_> {
             table: Region::whole(&table.buffer),
             doubts: table.doubts.clone(),
         };
-        self.batch.dispatch(variant, bindings, self.enough(variant, batch.members.len())).await?;
+        self.batch.dispatch(variant, bindings, self.enough(variant, groups)).await?;
         // That frees this batch's scratch for the next.
         self.batch.submit().await
     }

@@ -3,8 +3,10 @@
 use super::spgemm::Plan;
 use crate::Result;
 use crate::backend::gpu::GpuBackend;
+use crate::backend::gpu::submit_budget::FETCH;
 use crate::device::Region;
 use crate::device::kernel::{Kernel, sparse_merge, sparse_scatter, sparse_sort};
+use crate::number::Number;
 
 const WHAT: &str = "the longest row of the product";
 
@@ -75,6 +77,10 @@ impl LongRows {
     ) -> Result<()> {
         let (number, grid, slots) = (plan.number, stages.folded(self.slots), self.slots as u32);
         let [keys, terms] = self.scratch.clone();
+        // A product is fetched about once for each step of its sort and its merges.
+        let steps = 55 + 10 * self.most_tiles.next_power_of_two().ilog2();
+        let products = self.slots * plan.sorts[2].tiling.columns as usize;
+        stages.batch.make_room(stages.share(FETCH * f64::from(steps) * products as f64, Number::F32)).await?;
         if self.held.replace(first_tile) != Some(first_tile) {
             let short = plan.sorting(0, &self.scratch);
             let (first_tile, tile_count) = (first_tile as u32, self.batch_tiles as u32);
@@ -92,7 +98,6 @@ impl LongRows {
         let bindings = sparse_scatter::Bindings { params, keys, terms, by_tile, by_row, indices, values, symbolic };
         let scatter = stages.select(Kernel::SparseScatter, number, number, 1)?;
         stages.batch.dispatch(scatter, bindings, grid).await?;
-        // Each batch is its own submission, so that none runs long.
-        stages.batch.submit().await
+        Ok(())
     }
 }

@@ -7,7 +7,9 @@ use super::long_rows::LongRows;
 use crate::Result;
 use crate::backend::gpu::GpuBackend;
 use crate::data::{Home, Matrix, SparsityStats, Values};
-use crate::device::kernel::{Kernel, KernelQuery, MAX_COLUMNS, Variant, sparse_bin, sparse_measure, sparse_sort};
+use crate::device::kernel::{
+    Kernel, KernelQuery, MAX_COLUMNS, Variant, sparse_bin, sparse_count, sparse_measure, sparse_sort,
+};
 use crate::device::{Grid, Region, kernel};
 use crate::number::Number;
 
@@ -49,6 +51,10 @@ impl Plan {
         1 + self.sorts.iter().filter(|sort| most > sort.tiling.columns as usize).count()
     }
 
+    fn launch(&self, bin: usize) -> Grid {
+        Grid::Indirect(self.launches.part(12 * bin as u64, 12))
+    }
+
     /// For the rows of a bin, written to `out`'s indices and values.
     pub fn sorting(&self, bin: usize, out: &[Region; 2]) -> sparse_sort::Bindings<Region> {
         let [rows, tally, list, pointers, tiles] =
@@ -74,7 +80,6 @@ impl Plan {
             b_values: self.b.values.clone(),
             indices: out[0].clone(),
             values: out[1].clone(),
-            symbolic: false,
             tiled: false,
         }
     }
@@ -88,9 +93,7 @@ impl GpuBackend<'_> {
         let counts = Region::whole(&pointers);
         let plan = self.plan(a, b, &counts).await?;
 
-        // Stands in for what the symbolic phase does not write.
-        let unused = self.gpu().scratch("the product", 16).await?;
-        self.sort_short_rows(&plan, &[counts.clone(), unused], true).await?;
+        self.count_short_rows(&plan, &counts).await?;
         let mut long_rows = if plan.reach() > BINS.len() { LongRows::new(self, &plan).await? } else { None };
         if let Some(long_rows) = &mut long_rows {
             long_rows.count(self, &plan, &counts).await?;
@@ -99,10 +102,14 @@ impl GpuBackend<'_> {
         let [entries, most_products] = self.words([(&counts, rows), (&plan.words, plan.tallies + BINS.len())]).await?;
 
         let values = self.bindable("the product", (entries as u64, number.bytes())).await?;
+        self.gpu().keep_block_of(&values, 0).await;
         let indices = self.bindable("the product", (entries as u64, 4)).await?;
+        self.gpu().keep_block_of(&indices, 1).await;
         let out = [&indices, &values].map(Region::whole);
         self.batch.copy(&counts.part(0, 4 * (rows as u64 + 1)), &plan.words.part(4 * plan.pointers as u64, 4));
-        self.sort_short_rows(&plan, &out, false).await?;
+        for (bin, &sort) in plan.sorts.iter().enumerate().take(plan.reach()) {
+            self.batch.dispatch(sort, plan.sorting(bin, &out), plan.launch(bin)).await?;
+        }
         if let Some(long_rows) = &mut long_rows {
             long_rows.scatter(self, &plan, &counts, &out).await?;
         }
@@ -118,10 +125,9 @@ impl GpuBackend<'_> {
     }
 
     /// A pin holds only for the bin of its own bucket.
-    fn select_sort(&self, number: Number, columns: usize) -> Result<&'static Variant> {
-        let pins: Vec<_> = self.pins.iter().copied().filter(|pin| pin.k_bucket() == columns).collect();
-        let need = KernelQuery::new(Kernel::SparseSort, number, number, columns);
-        kernel::select(&self.gpu().caps, need, &pins, &self.tuning)
+    fn select_for_bin(&self, kernel: Kernel, number: Number, bin: usize) -> Result<&'static Variant> {
+        let pins: Vec<_> = self.pins.iter().copied().filter(|pin| pin.k_bucket() == BINS[bin]).collect();
+        kernel::select(&self.gpu().caps, KernelQuery::new(kernel, number, number, BINS[bin]), &pins, &self.tuning)
     }
 
     /// Measures and bins the rows, and sets their counts to zero.
@@ -131,7 +137,7 @@ impl GpuBackend<'_> {
         let (rows, entries, list_length) = (a.count, a.entries, a.count.min(a.entries));
         let (tallies, tiles) = (rows + 1, rows + 2 + BINS.len());
         let (pointers, lists) = (tiles + rows + 1, tiles + 2 * (rows + 1));
-        let sort = |bin: usize| self.select_sort(number, BINS[bin]);
+        let sort = |bin: usize| self.select_for_bin(Kernel::SparseSort, number, bin);
         let plan = Plan {
             sorts: [sort(0)?, sort(1)?, sort(2)?],
             offsets: gpu.scratch(WHAT, 4 * (entries as u64 + 1)).await?,
@@ -180,10 +186,19 @@ impl GpuBackend<'_> {
         Ok(plan)
     }
 
-    async fn sort_short_rows(&mut self, plan: &Plan, out: &[Region; 2], symbolic: bool) -> Result<()> {
-        for (bin, &sort) in plan.sorts.iter().enumerate().take(plan.reach()) {
-            let bindings = sparse_sort::Bindings { symbolic, ..plan.sorting(bin, out) };
-            self.batch.dispatch(sort, bindings, Grid::Indirect(plan.launches.part(12 * bin as u64, 12))).await?;
+    async fn count_short_rows(&mut self, plan: &Plan, counts: &Region) -> Result<()> {
+        for bin in 0..plan.reach().min(BINS.len()) {
+            let (tally, list) = ((plan.tallies + bin) as u32, (plan.lists + bin * plan.list_length) as u32);
+            let bindings = sparse_count::Bindings {
+                params: sparse_count::Params { tally, list, width: plan.width },
+                plan: plan.words.clone(),
+                offsets: plan.offsets.clone(),
+                sources: plan.sources.clone(),
+                b_indices: plan.b.indices.clone(),
+                counts: counts.clone(),
+            };
+            let variant = self.select_for_bin(Kernel::SparseCount, Number::F32, bin)?;
+            self.batch.dispatch(variant, bindings, plan.launch(bin)).await?;
         }
         Ok(())
     }
