@@ -1,117 +1,108 @@
-"""Runs our benchmarks and the peers on the same data, and writes the tables and plots for the docs.
+"""Runs the tests, measures our benchmarks and the peers on the same data, and writes the page and its plots.
 
-    python3 benches/compare --bench PATH OUT     measure into OUT, then report
-    python3 benches/compare OUT                  report again from what OUT holds
+    python3 benches/compare --programs FOLDER OUT     measure, and write into OUT
+    python3 benches/compare OUT                       write the page again from the saved results
 
-PATH is the built `gpu` benchmark. `--part` picks among the pages. The dense one needs a CUDA card, PyTorch,
-CuPy and scikit-learn. The sparse one needs SciPy, and CuPy if there is a card. The one on
-many fits and Python needs our wheel and scikit-learn, and PyTorch if there is a card.
+FOLDER comes from scripts/pack. With a CUDA card the parts are those of the page's first half, and otherwise those of its
+second. The rest keep their results from OUT, or else from results.json beside this file. All is saved after each part.
 """
 
 import argparse
-import csv
-import json
+import importlib
 import os
+import re
+import shutil
 import subprocess
+import sys
 import tempfile
-from collections.abc import Callable
+import time
+import traceback
+from importlib.metadata import distributions
 from pathlib import Path
 
-import sparse
-import tables
-from results import Results, Row
+import results
+from measure import Setup
+
+#: Each part's module and function. They are imported as they run, so a missing peer costs only its own part.
+PARTS = {
+    "card": {
+        "tests": "device.tests",
+        "dense": "dense.measure",
+        "jobs": "jobs.measure",
+        "groups": "many.groups",
+        "responses": "many.responses",
+        "rolling": "many.rolling",
+        "logit": "logit.measure",
+        "sparse": "sparse.measure",
+        "effects": "effects.on_card",
+        "data": "frames.further_fits",
+        "ceilings": "device.ceilings",
+        "cold": "device.cold",
+        "sweep": "device.sweep",
+        "pyfixest": "effects.pyfixest",
+    },
+    "small": {"fixest": "effects.beside_fixest", "frame": "frames.beside_statsmodels", "files": "files.measure"},
+}
+PEERS = re.compile("torch|cupy.*|numpy|scipy|scikit.learn|statsmodels|polars|polars.ols|pyfixest")
 
 
-def bench(program: Path, *arguments: str, **environment: str) -> list[Row]:
-    run = subprocess.run(
-        [program, *arguments], check=True, stdout=subprocess.PIPE, text=True, env={**os.environ, **environment}
-    )
-    return list(csv.DictReader(run.stdout.splitlines(), delimiter="\t"))
+def describe(has_card: bool, rscript: str) -> str:
+    def printed(*command: str) -> str:
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["an unnamed processor"]
+    hardware = f"{len(os.sched_getaffinity(0))} cores ({processor[0]})"
+    peers = sorted({f"{each.name} {each.version}" for each in distributions() if PEERS.fullmatch(each.name)})
+    if has_card:
+        card, driver = printed("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader").split(", ")
+        hardware = f"an {card} with driver {driver}, and {hardware}"
+    elif shutil.which(rscript):
+        peers.append("fixest " + printed(rscript, "-e", 'cat(format(packageVersion("fixest")))'))
+    return f"{hardware}.\nThe peers are {', '.join(peers)}"
 
 
-def cold_starts(program: Path) -> list[Row]:
-    """New processes with no compiled kernel anywhere, and then with only our own pipeline cache."""
-    with tempfile.TemporaryDirectory() as cache:
-        return [
-            {"cache": state, **bench(program, "cold", OLSGPU_CACHE_DIR=cache, __GL_SHADER_DISK_CACHE="0")[0]}
-            for state in ("empty", "filled")
-        ]
-
-
-def measure(program: Path, saved: Path) -> None:
-    import peers
-
-    results: dict[str, list[Row]] = {}
-    with tempfile.TemporaryDirectory() as data:
-        steps: dict[str, Callable[[], list[Row]]] = {
-            "ceilings": lambda: bench(program, "ceilings"),
-            # Without the cache, so that the defaults are what is measured.
-            "fits": lambda: bench(program, "fits", "--dump", data, OLSGPU_CACHE_DIR=""),
-            "peers": lambda: peers.measure(Path(data)),
-            "sweep": lambda: bench(program, "sweep", OLSGPU_CACHE_DIR=""),
-            "cold": lambda: cold_starts(program),
-        }
-        for name, step in steps.items():
-            print(f"measuring {name}", flush=True)
-            results[name] = step()
-            saved.write_text(json.dumps(results, indent=0))
-
-
-def compare_dense(program: Path | None, out: Path) -> None:
+def write(machines: dict[str, results.Machine], out: Path) -> None:
+    import page
     import plots
 
-    saved = out / "results.json"
-    if program:
-        measure(program, saved)
-    results = Results(**json.loads(saved.read_text()))
-    (out / "benchmarks.md").write_text(tables.page(results))
-    plots.by_k(results, out / "time-by-k.svg")
-    plots.by_workgroup(results, out / "time-by-workgroup.svg")
-
-
-def compare_sparse(program: Path | None, out: Path) -> None:
-    saved = out / "sparse.json"
-    if program:
-        with tempfile.TemporaryDirectory() as data:
-            ours = bench(program, "sparse", "--dump", data, OLSGPU_CACHE_DIR="")
-            saved.write_text(json.dumps(ours, indent=0))
-            saved.write_text(json.dumps(ours + sparse.measure(Path(data), ours), indent=0))
-    (out / "sparse-benchmarks.md").write_text(sparse.page(json.loads(saved.read_text())))
-
-
-def compare_many(program: Path | None, out: Path) -> None:
-    import many
-
-    saved = out / "many.json"
-    if program:
-        with tempfile.TemporaryDirectory() as data:
-            ours = bench(program, "groups", "--dump", data, OLSGPU_CACHE_DIR="")
-            saved.write_text(json.dumps(many.measure(Path(data), ours), indent=0))
-    (out / "many-benchmarks.md").write_text(many.page(json.loads(saved.read_text())))
-
-
-def compare_jobs(program: Path | None, out: Path) -> None:
-    saved = out / "jobs.json"
-    if program:
-        import jobs
-
-        with tempfile.TemporaryDirectory() as data:
-            ours = bench(program, "jobs", "--dump", data, OLSGPU_CACHE_DIR="")
-            saved.write_text(json.dumps(ours, indent=0))
-            saved.write_text(json.dumps(ours + jobs.measure(Path(data)), indent=0))
-    (out / "job-benchmarks.md").write_text(tables.jobs_page(json.loads(saved.read_text())))
+    (out / "benchmarks.md").write_text(page.page(**machines))
+    plots.by_k(machines["card"], out / "time-by-k.svg")
+    if "sweep" in machines["card"].parts:
+        plots.by_workgroup(machines["card"], out / "time-by-workgroup.svg")
 
 
 def main() -> None:
-    parts = {"dense": compare_dense, "jobs": compare_jobs, "sparse": compare_sparse, "many": compare_many}
+    everything = PARTS["card"] | PARTS["small"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--bench", type=Path)
-    parser.add_argument("--part", choices=parts, action="append")
+    parser.add_argument("--programs", type=Path)
+    parser.add_argument("--parts", choices=everything, nargs="+")
+    parser.add_argument("--halvings", type=int, default=0, help="halve the sizes so many times, to try it out")
+    parser.add_argument("--rscript", default="Rscript")
     parser.add_argument("out", type=Path)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    for part in options.part or parts:
-        parts[part](options.bench and options.bench.resolve(), options.out)
+    saved, has_card, failed = options.out / "results.json", shutil.which("nvidia-smi") is not None, []
+    machines = results.load(saved if saved.exists() else Path(__file__).with_name("results.json"))
+    parts = (options.parts or PARTS["card" if has_card else "small"]) if options.programs else []
+    for part in parts:
+        machine, start = machines["card" if part in PARTS["card"] else "small"], time.perf_counter()
+        machine.description, machine.parts[part] = describe(has_card, options.rscript), []
+        module, function = everything[part].split(".")
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                setup = Setup(options.programs.resolve(), Path(folder), has_card, options.halvings, options.rscript)
+                for row in getattr(importlib.import_module(module), function)(setup):
+                    machine.parts[part].append(row)
+                    results.save(machines, saved)
+        except Exception:  # noqa: BLE001 (whatever a peer raises, the other parts still run)
+            traceback.print_exc()
+            # A row that came before a failed check cannot be trusted.
+            print("Discarded:", *machine.parts.pop(part), sep="\n")
+            failed.append(part)
+        results.save(machines, saved)
+        print(f"{part}: {time.perf_counter() - start:.0f} s", flush=True)
+    write(machines, options.out)
+    sys.exit(f"These parts failed: {', '.join(failed)}" if failed else 0)
 
 
 main()

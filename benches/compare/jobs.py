@@ -4,22 +4,15 @@ It solves the normal equations in f32 with TF32 off, and sums clusters with `ind
 clusters' codes are made before the clock starts.
 """
 
-import math
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from clock import median_ms
+from measure import Setup, digits, timed, with_ones
 from results import Row
 
 LAGS = 8
-
-
-def digits(error: Any) -> str:
-    worst = float(np.nan_to_num(np.abs(error), nan=1.0).max())
-    return f"{max(0.0, -math.log10(max(worst, 1e-15))):.1f}"
 
 
 def estimators(x: Any, y: Any, weights: Any, codes: list[Any]) -> dict[str, Callable[[], Any]]:
@@ -63,31 +56,18 @@ def estimators(x: Any, y: Any, weights: Any, codes: list[Any]) -> dict[str, Call
     }
 
 
-def measure(folder: Path, device: str = "cuda") -> list[Row]:
-    def load(name: str, dtype: type) -> Any:
-        return torch.from_numpy(np.fromfile(folder / f"jobs.{name}", dtype)).to(device)
-
-    torch.backends.cuda.matmul.allow_tf32 = False
-    y, weights, firm, year = (
-        load("y", np.float32),
-        load("weights", np.float32),
-        *(load(name, np.int64) for name in ("firm", "year")),
-    )
-    x = load("x", np.float32).reshape(len(y), -1)
+def measure(setup: Setup) -> Iterator[Row]:
+    yield from setup.bench("jobs")
+    y, weights = (setup.tensor(setup.read(f"jobs.{name}")) for name in ("y", "weights"))
+    firm, year = (setup.tensor(setup.read(f"jobs.{name}", np.int64)) for name in ("firm", "year"))
+    x = setup.tensor(setup.read("jobs.x")).reshape(len(y), -1)
     codes = [labels.unique(return_inverse=True)[1] for labels in (firm, year, 30 * firm + year)]
-    with_ones = torch.cat([torch.ones_like(y)[:, None], x], 1)
     # 33 columns can take a slower kernel than 32, so the time is that of the faster, without the intercept.
-    timed, narrow = estimators(x, y, weights, codes), estimators(with_ones, y, weights, codes)
-    wide = estimators(with_ones.double(), y.double(), weights.double(), codes)
-    rows = []
-    for job, run in timed.items():
-        ours = np.fromfile(folder / f"jobs.answer-{job}")
-        beta, errors = np.split(ours, 2)
-        size = np.concatenate([np.maximum(np.abs(beta), errors), errors])
+    bare, narrow = estimators(x, y, weights, codes), estimators(with_ones(x), y, weights, codes)
+    wide = estimators(with_ones(x).double(), y.double(), weights.double(), codes)
+    for job, run in bare.items():
+        want = setup.read(f"{job}.answer", float).reshape(2, -1)
         # Our reference, against which each of our fits was checked, is itself checked here.
-        np.testing.assert_allclose((wide[job]().numpy() - ours) / size, 0, atol=1e-4, err_msg=job)
-        of_beta, of_errors = np.split((narrow[job]().numpy() - ours) / size, 2)
-        ms = min(median_ms(run, 11, 0.25)[0], median_ms(narrow[job], 11, 0.05)[0])
-        found = {"ms": f"{ms:.3f}", "digits": digits(of_beta), "std_error_digits": digits(of_errors)}
-        rows.append({"job": job, "place": "torch", **found})
-    return rows
+        digits(wide[job]().reshape(2, -1), want, 4)
+        ms = min(timed(run)[0], timed(narrow[job], 11, 0.05)[0])
+        yield Row(job, "torch", ms, digits(narrow[job]().reshape(2, -1), want))

@@ -4,21 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
+from dense import WIDTHS
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
-from results import WIDTHS, Results
+from results import Machine
 
-STAGES = {
-    "gram, f32": ("gram_registers_f32_", "gram_tiles_f32_", "gram_cooperative_"),
-    "gram, f64": ("gram_registers_f64_", "gram_tiles_f64_"),
-    "reduce, f32 into f64": ("reduce_f32_to_f64_",),
-    "invert, f64": ("invert_",),
-    "residual pass, f32 data": ("project_fused_f32_to_f64_",),
-    "C and Cy, f32": ("project_explicit_f32_", "project_apply_f32_"),
-    "sparse gram and DSMM, f32": ("sparse_gram_f32_", "sparse_dsmm_f32_"),
-    "SpGEMM, f32": ("sparse_sort_f32_", "sparse_merge_f32_"),
-}
+from device import STAGES
 
 
 def finish(axes: Axes, title: str, label: str, ticks: Sequence[int]) -> None:
@@ -37,35 +29,29 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(path, metadata={"Date": None})
 
 
-def by_k(results: Results, path: Path) -> None:
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
-    panels = {
-        "1 GiB of f32 on the device": {"resident-f32": "olsgpu", "torch-f32": "PyTorch", "cupy-f32": "CuPy"},
-        "from host memory": {"host-f32": "olsgpu", "torch-host": "PyTorch", "numpy-f32": "NumPy", "cpu-f32": "our CPU"},
-    }
-    for index, (title, cases) in enumerate(panels.items()):
+def by_k(machine: Machine, path: Path) -> None:
+    figure = Figure(figsize=(10, 3.6), layout="constrained")
+    for index, (kind, size) in enumerate({"f32": "1 GiB", "f64": "2 GiB"}.items()):
         axes = figure.add_subplot(1, 2, index + 1)
-        for case, label in cases.items():
-            axes.plot(results.widths(case), [results.ms(case, k) for k in results.widths(case)], "o-", label=label)
-        if index == 0:
-            axes.plot(WIDTHS, [results.floor_ms(k) for k in WIDTHS], "k:", label="floor")
-        finish(axes, title, "k", WIDTHS)
+        for engine, label in {"gpu": "olsgpu", "torch": "PyTorch"}.items():
+            times = {k: row.ms for k in WIDTHS if (row := machine.row("dense", f"{kind}-{k}", engine))}
+            axes.plot(list(times), list(times.values()), "o-", label=label)
+        finish(axes, f"{size} of {kind} on the device", "k", WIDTHS)
         axes.legend()
-    figure.suptitle(results.device)
     save(figure, path)
 
 
-def by_workgroup(results: Results, path: Path) -> None:
-    figure = Figure(figsize=(12, 14), layout="constrained")
-    for index, (title, prefixes) in enumerate(STAGES.items()):
-        axes = figure.add_subplot(4, 2, index + 1)
-        axes.set_prop_cycle(color=[matplotlib.colormaps["tab20"](shade) for shade in range(20)])
-        for family, rows in results.families().items():
-            if family.startswith(prefixes):
-                form = "" if family.startswith(("reduce", "project_fused")) else family.split("_")[1] + ", "
-                sizes, times = [int(row["workgroup"]) for row in rows], [float(row["ms"]) for row in rows]
-                axes.plot(sizes, times, "o-", label=f"{form}k = {rows[0]['k']}")
+def by_workgroup(machine: Machine, path: Path) -> None:
+    figure = Figure(figsize=(10, 7), layout="constrained")
+    for index, (title, families) in enumerate(STAGES.items()):
+        axes = figure.add_subplot(2, 2, index + 1)
+        for family in families:
+            rows = {
+                int(row.case.rsplit("_w")[-1]): row for row in machine.parts["sweep"] if row.case.startswith(family)
+            }
+            axes.plot(sorted(rows), [rows[size].ms for size in sorted(rows)], "o-", label=family[:-1])
+            chosen = [size for size, row in rows.items() if row.engine == "chosen"]
+            axes.plot(chosen, [rows[size].ms for size in chosen], "ko", markersize=12, fillstyle="none")
         finish(axes, title, "invocations in a workgroup", (32, 64, 128, 256, 512))
-        axes.legend(fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
-    figure.suptitle(results.device)
+        axes.legend(fontsize="small")
     save(figure, path)

@@ -1,9 +1,9 @@
-//! The device's read bandwidth and f32 multiply-add rate through wgpu, which give each kernel its floor.
+//! The device's times through wgpu to read 1 GiB and for 10¹⁰ f32 multiply-adds, which give each kernel its floor.
 
+use olsgpu::wgpu::util::{BufferInitDescriptor, DeviceExt};
 use olsgpu::{Device, Engine, wgpu};
 
-use crate::problem::upload;
-use crate::{median, milliseconds};
+use crate::{median, milliseconds, report};
 
 const GROUPS: u32 = 4096;
 const INVOCATIONS: usize = 256 * GROUPS as usize;
@@ -35,6 +35,11 @@ fn multiply(@builtin(global_invocation_id) id: vec3<u32>) {
     }
     sums[id.x] = dot(m[0] + m[1] + m[2] + m[3], vec4(1.0));
 }";
+
+fn upload(engine: &Engine, contents: &[u8]) -> wgpu::Buffer {
+    let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
+    engine.wgpu().unwrap().0.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage })
+}
 
 /// Milliseconds for one dispatch, and the total of what it wrote.
 fn time(engine: &Engine, entry: &str, values: &wgpu::Buffer) -> (f64, f64) {
@@ -72,7 +77,7 @@ fn time(engine: &Engine, entry: &str, values: &wgpu::Buffer) -> (f64, f64) {
         let commands = encoder.finish();
         milliseconds(|| (queue.submit([commands]), wait())).0 / BATCH as f64
     };
-    let ms = median(7, batch);
+    let ms = median(batch);
     let (sender, total) = std::sync::mpsc::channel();
     wgpu::util::DownloadBuffer::read_buffer(device, queue, &sums.slice(..), move |bytes| {
         sender.send(bytemuck::cast_slice::<u8, f32>(&bytes.unwrap()).iter().map(|&sum| f64::from(sum)).sum()).unwrap();
@@ -94,12 +99,6 @@ pub fn run() {
     // Each chain converges on 0.75 / (1 − 0.75).
     let (multiply_ms, total) = time(&engine, "multiply", &buffer);
     assert!((total / (48 * INVOCATIONS) as f64 - 1.0).abs() < 1e-5);
-    let (bytes, multiply_adds) = (4.0 * count as f64, (256 * TURNS * INVOCATIONS) as f64);
-    println!("device\tbytes_per_ms\tmultiply_adds_per_ms");
-    println!(
-        "{}\t{:e}\t{:e}",
-        engine.wgpu().unwrap().0.adapter_info().name,
-        bytes / read_ms,
-        multiply_adds / multiply_ms
-    );
+    report("read", "gpu", read_ms * (1u64 << 28) as f64 / count as f64, &[], &[]);
+    report("multiply", "gpu", multiply_ms * 1e10 / (256 * TURNS * INVOCATIONS) as f64, &[], &[]);
 }

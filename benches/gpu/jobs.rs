@@ -2,7 +2,7 @@
 
 use olsgpu::{Covariance, Dataset, Device, Engine, Matrix, Options, Precision, Rows, Source};
 
-use crate::{dump, kernel_times, median_of, milliseconds, real, wanted};
+use crate::{dump, median, milliseconds, real, report, time, wanted};
 
 const COLUMNS: usize = 32;
 
@@ -19,7 +19,7 @@ const JOBS: [(&str, Covariance, bool, usize); 7] = [
 
 pub fn run() {
     let rows = crate::values() / COLUMNS;
-    let (x, y) = real::table(rows, COLUMNS);
+    let (x, y) = real::table(rows, COLUMNS, rows);
     let mut random = fastrand::Rng::with_seed(1);
     let weights: Vec<f32> = (0..rows).map(|_| (0.5 * real::normal(&mut random)).exp() as f32).collect();
     let labels = [rows as u64 / 100, 30].map(|levels| (0..rows).map(|_| random.u64(..levels)).collect::<Vec<_>>());
@@ -34,16 +34,13 @@ pub fn run() {
         data.add_factor("firm", labels[0].clone()).and(data.add_factor("year", labels[1].clone())).unwrap();
         data
     };
-    let (gpu, cpu) = (crate::hardware_or_asked(), Engine::new(Device::Cpu).unwrap());
+    let (gpu, cpu) = (crate::hardware(), Engine::new(Device::Cpu).unwrap());
     let on_device = gpu.as_ref().map(dataset);
-    println!("job\tplace\tms\tprecision\tdigits\tstd_error_digits\tkernels");
-    let name = olsgpu::adapters().into_iter().next().map(|adapter| adapter.device.name).unwrap_or_default();
-    println!("machine\tgpu\t{}\t{name}\t\t\t", rayon::current_num_threads());
-    let ordering = median_of(|| {
+    let ordering = median(|| {
         let (mut data, labels) = (cpu.dataset(), labels[0].clone());
         milliseconds(|| data.add_factor("firm", labels).unwrap()).0
     });
-    println!("ordering\tcpu\t{ordering:.3}\t\t\t\t");
+    report("ordering", "cpu", ordering, &[], &[]);
 
     for (job, covariance, weighted, dimensions) in JOBS {
         let from_host = || -> Source {
@@ -55,21 +52,19 @@ pub fn run() {
             let selection = if weighted { selection.weights("w") } else { selection };
             ["firm", "year"][..dimensions].iter().fold(selection, |selection, &name| selection.cluster(name)).into()
         };
-        let places = [("resident", gpu.as_ref()), ("host", gpu.as_ref()), ("cpu", Some(&cpu))];
+        let places = [("gpu", gpu.as_ref()), ("host", gpu.as_ref()), ("cpu", Some(&cpu))];
         let places: Vec<_> = places.into_iter().filter(|(place, _)| wanted(&format!("{place}-{job}"))).collect();
         if places.is_empty() {
             continue;
         }
         let options = Options::default().covariance(covariance);
         let reference = cpu.fit_rows(from_host(), &options.clone().precision(Precision::Double)).unwrap();
-        let answer = reference.coefficients().iter().chain(reference.std_errors().iter().flatten());
-        dump("jobs", &format!("answer-{job}"), &answer.copied().collect::<Vec<_>>());
+        dump(job, "answer", &real::answer(&reference));
         for (place, engine) in places.into_iter().filter_map(|(place, engine)| Some((place, engine?))) {
-            let source = || if place == "resident" { resident() } else { from_host() };
-            let ms = median_of(|| milliseconds(|| engine.fit_rows(source(), &options).unwrap()).0);
+            let source = || if place == "gpu" { resident() } else { from_host() };
+            let ms = time(|| engine.fit_rows(source(), &options).unwrap());
             let fit = engine.fit_rows(source(), &options.clone().profile(true)).unwrap();
-            let ([digits, of_errors], kernels) = (real::digits(&reference, &fit), kernel_times(fit.kernels()));
-            println!("{job}\t{place}\t{ms:.3}\t{}\t{digits:.1}\t{of_errors:.1}\t{kernels}", fit.precision().name());
+            report(job, place, ms, &real::digits(&reference, &fit), fit.kernels());
         }
     }
 }

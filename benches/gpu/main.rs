@@ -1,17 +1,19 @@
-//! The benchmarks on the best adapter. Each prints tab-separated lines, and checks its answers.
+//! The benchmarks on the best adapter. Each checks its answers, and prints a tab-separated line for each time.
 //!
-//! `cargo bench --bench gpu -- sweep|fits|jobs|sparse|groups|edges|ceilings|cold [--only TEXT,TEXT] [--log-values 28] [--dump DIR]`
+//! `cargo bench --bench gpu -- PART [--only TEXT,TEXT] [--log-values 28] [--dump DIR] [--software yes]`
 //!
 //! benches/compare runs them beside the peers.
 
 mod ceilings;
 mod cold;
+mod dense;
 mod edges;
-mod fits;
 mod groups;
 mod jobs;
-mod problem;
+mod logit;
 mod real;
+mod responses;
+mod rolling;
 mod sparse;
 mod sweep;
 
@@ -19,6 +21,20 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use olsgpu::{Device, Engine, KernelRun};
+
+const PARTS: [(&str, fn()); 11] = [
+    ("sweep", sweep::run),
+    ("dense", dense::run),
+    ("jobs", jobs::run),
+    ("groups", groups::run),
+    ("responses", responses::run),
+    ("rolling", rolling::run),
+    ("logit", logit::run),
+    ("sparse", sparse::run),
+    ("edges", edges::run),
+    ("ceilings", ceilings::run),
+    ("cold", cold::run),
+];
 
 /// The value after `--name` on the command line.
 fn argument(name: &str) -> Option<String> {
@@ -35,6 +51,11 @@ fn values() -> usize {
     1 << argument("log-values").map_or(28, |text| text.parse().expect("--log-values takes a number"))
 }
 
+/// A count at the full size, cut down as `--log-values` cuts X down.
+fn scaled(count: usize) -> usize {
+    (count * values()) >> 28
+}
+
 /// Writes an array for the peers, if `--dump` asks for that.
 fn dump<T: bytemuck::Pod>(case: &str, name: &str, values: &[T]) {
     if let Some(folder) = argument("dump").map(PathBuf::from) {
@@ -42,21 +63,8 @@ fn dump<T: bytemuck::Pod>(case: &str, name: &str, values: &[T]) {
     }
 }
 
-/// An engine on a hardware GPU, if there is one. It prints the heading, and a line for the machine.
-fn hardware() -> Option<Engine> {
-    let hardware = olsgpu::adapters().into_iter().next().filter(|adapter| !adapter.software);
-    let gpu = hardware.as_ref().map(|_| Engine::new(Device::Gpu).unwrap());
-    println!("case\tengine\tms\tkernels");
-    println!(
-        "machine\t{}\t{}\t",
-        hardware.map_or(String::new(), |adapter| adapter.device.name),
-        rayon::current_num_threads()
-    );
-    gpu
-}
-
 /// An engine on a hardware GPU. `--software yes` takes any adapter, to try a benchmark out.
-fn hardware_or_asked() -> Option<Engine> {
+fn hardware() -> Option<Engine> {
     let best = olsgpu::adapters().into_iter().next();
     best.filter(|adapter| !adapter.software || argument("software").is_some())
         .map(|_| Engine::new(Device::Gpu).unwrap())
@@ -68,20 +76,8 @@ fn milliseconds<T>(run: impl FnOnce() -> T) -> (f64, T) {
     (start.elapsed().as_secs_f64() * 1e3, result)
 }
 
-/// The median of what `run` returns, after it has run long enough to warm the clocks.
-fn median(repeats: usize, mut run: impl FnMut() -> f64) -> f64 {
-    run();
-    let start = Instant::now();
-    while start.elapsed() < Duration::from_millis(600) {
-        run();
-    }
-    let mut figures: Vec<f64> = (0..repeats).map(|_| run()).collect();
-    figures.sort_by(f64::total_cmp);
-    figures[repeats / 2]
-}
-
-/// The median of as many runs as 300 ms hold, from 3 to 21, after 250 ms to warm the clocks.
-fn median_of(mut run: impl FnMut() -> f64) -> f64 {
+/// The median of what `run` returns, over as many runs as 300 ms hold, from 3 to 21, after 250 ms to warm the clocks.
+fn median(mut run: impl FnMut() -> f64) -> f64 {
     run();
     let start = Instant::now();
     let mut figures = vec![run()];
@@ -96,22 +92,23 @@ fn median_of(mut run: impl FnMut() -> f64) -> f64 {
     figures[figures.len() / 2]
 }
 
-fn kernel_times(kernels: &[KernelRun]) -> String {
-    let times: Vec<String> =
-        kernels.iter().map(|run| format!("{}={:.4}", run.name, run.time.unwrap().as_secs_f64() * 1e3)).collect();
-    times.join(" ")
+/// The median milliseconds that `run` takes. Freeing its result does not count.
+fn time<T>(mut run: impl FnMut() -> T) -> f64 {
+    median(|| milliseconds(&mut run).0)
+}
+
+/// `engine` is `gpu` for data on the device, `host` for the GPU from host memory, or `cpu`.
+fn report(case: &str, engine: &str, ms: f64, digits: &[f64], kernels: &[KernelRun]) {
+    let digits: Vec<String> = digits.iter().map(|digits| format!("{digits:.1}")).collect();
+    let timed = |run: &KernelRun| format!("{}={:.4}", run.name, run.time.unwrap().as_secs_f64() * 1e3);
+    let kernels: Vec<String> = kernels.iter().map(timed).collect();
+    println!("{case}\t{engine}\t{ms:.4}\t{}\t{}", digits.join("; "), kernels.join(" "));
 }
 
 fn main() {
-    match std::env::args().skip(1).find(|argument| argument != "--bench").as_deref() {
-        Some("sweep") | None => sweep::run(),
-        Some("fits") => fits::run(),
-        Some("jobs") => jobs::run(),
-        Some("sparse") => sparse::run(),
-        Some("groups") => groups::run(),
-        Some("edges") => edges::run(),
-        Some("ceilings") => ceilings::run(),
-        Some("cold") => cold::run(),
-        Some(other) => panic!("expected sweep, fits, jobs, sparse, groups, edges, ceilings or cold, not {other}"),
+    let asked = std::env::args().skip(1).find(|argument| argument != "--bench").unwrap_or("sweep".into());
+    match PARTS.iter().find(|(name, _)| *name == asked) {
+        Some((_, run)) => run(),
+        None => panic!("expected one of {:?}, not {asked}", PARTS.map(|(name, _)| name)),
     }
 }

@@ -3,8 +3,7 @@
 use olsgpu::{Device, Engine, Matrix, Options, Parts};
 use rayon::prelude::*;
 
-use crate::problem::agreement;
-use crate::{dump, hardware, kernel_times, median, milliseconds, wanted};
+use crate::{dump, hardware, real, report, scaled, time, wanted};
 
 /// CSR of f32 from [1, 2), in columns drawn evenly without repeats. `length` makes a row's from a draw on (0, 1].
 fn random(case: &str, shape: (usize, usize), length: impl Fn(f64) -> f64 + Sync) -> Matrix<'static> {
@@ -43,22 +42,19 @@ fn time_product(case: &str, gpu: Option<&Engine>, a: &Matrix, b: &Matrix) {
     let reference = cpu.multiply(a, b, &options).unwrap().matrix;
     let want = contents(&reference);
     dump(case, "answer", want.1);
-    let time = |engine: &Engine, a, b, repeats| {
-        median(repeats, || milliseconds(|| engine.multiply(a, b, &options).unwrap()).0)
-    };
-    println!("{case}\tcpu\t{:.3}\t", time(&cpu, a, b, 3));
+    report(case, "cpu", time(|| cpu.multiply(a, b, &options).unwrap()), &[], &[]);
     let Some(gpu) = gpu else { return };
     let (a, b) = (gpu.upload(a).unwrap(), gpu.upload(b).unwrap());
-    let ms = time(gpu, &a, &b, 21);
+    let ms = time(|| gpu.multiply(&a, &b, &options).unwrap());
     let product = gpu.multiply(&a, &b, &options.clone().profile(true)).unwrap();
     let on_host = gpu.download(&product.matrix).unwrap();
     let got = contents(&on_host);
     assert!(got.0 == want.0 && got.1.iter().zip(want.1).all(|(got, want)| (got - want).abs() <= 1e-5 * want), "{case}");
-    println!("{case}\tgpu\t{ms:.3}\t{}", kernel_times(&product.kernels));
+    report(case, "gpu", ms, &[], &product.kernels);
 }
 
 fn time_fit(case: &str, gpu: Option<&Engine>) {
-    let (rows, cpu, options) = (10_000_000, Engine::new(Device::Cpu).unwrap(), Options::default());
+    let (rows, cpu, options) = (scaled(1_000_000).max(20_000), Engine::new(Device::Cpu).unwrap(), Options::default());
     let x = random(case, (rows, 2000), |_| 10.0);
     let slopes: Vec<f32> = (0..2000).map(|column| [1.25, -1.75][column % 2]).collect();
     let means = cpu.multiply(&x, &Matrix::vector(&slopes), &options).unwrap().matrix.to_vec().unwrap();
@@ -67,12 +63,11 @@ fn time_fit(case: &str, gpu: Option<&Engine>) {
     dump(case, "y", &y);
     let y = Matrix::vector(y);
     let reference = cpu.fit(&x, &y, &options).unwrap();
-    dump(case, "answer", reference.coefficients());
-    for (name, engine) in [("cpu", &cpu)].into_iter().chain(gpu.map(|gpu| ("gpu", gpu))) {
-        let ms = median(3, || milliseconds(|| engine.fit(&x, &y, &options).unwrap()).0);
+    dump(case, "answer", &real::answer(&reference));
+    for (name, engine) in [("cpu", &cpu)].into_iter().chain(gpu.map(|gpu| ("host", gpu))) {
+        let ms = time(|| engine.fit(&x, &y, &options).unwrap());
         let fit = engine.fit(&x, &y, &options.clone().profile(true)).unwrap();
-        assert!(agreement(&reference, &fit) >= 9.0);
-        println!("{case}\t{name}\t{ms:.3}\t{}", kernel_times(fit.kernels()));
+        report(case, name, ms, &real::digits(&reference, &fit), fit.kernels());
     }
 }
 
@@ -83,17 +78,17 @@ pub fn run() {
             let case = format!("{kind}-{rows}");
             if wanted(&case) {
                 // Pareto's distribution, with that mean.
-                let a = random(&case, (rows, rows), |draw| mean * (1.0 - skew) * draw.powf(-skew));
+                let a = random(&case, (scaled(rows), scaled(rows)), |draw| mean * (1.0 - skew) * draw.powf(-skew));
                 time_product(&case, gpu.as_ref(), &a, &a);
             }
         }
     }
     if wanted("dsmm") {
-        let mut draws = fastrand::Rng::with_seed(1);
-        let dense: Vec<f32> = (0..256 * 100_000).map(|_| draws.f32()).collect();
+        let (mut draws, order) = (fastrand::Rng::with_seed(1), scaled(100_000));
+        let dense: Vec<f32> = (0..256 * order).map(|_| draws.f32()).collect();
         dump("dsmm", "dense", &dense);
-        let columns = random("dsmm", (100_000, 100_000), |_| 16.0).transposed();
-        time_product("dsmm", gpu.as_ref(), &Matrix::row_major(&dense, 256, 100_000).unwrap(), &columns);
+        let columns = random("dsmm", (order, order), |_| 16.0).transposed();
+        time_product("dsmm", gpu.as_ref(), &Matrix::row_major(&dense, 256, order).unwrap(), &columns);
     }
     if wanted("fit") {
         time_fit("fit", gpu.as_ref());

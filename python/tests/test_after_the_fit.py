@@ -19,16 +19,24 @@ FORMULA = "y ~ dose + age + mass + firm"
 @pytest.mark.parametrize("cov", ["classical", "hc3", "cluster"])
 def test_joint_tests_are_those_of_statsmodels(table, cov, tmp_path):
     fit = olsgpu.fit(FORMULA, table, weights="w", cov=cov, cluster="year" if cov == "cluster" else None)
-    options = {"classical": {}, "hc3": {"cov_type": "HC3"}, "cluster": {"cov_type": cov, "cov_kwds": {"groups": table.year}}}
+    options = {
+        "classical": {},
+        "hc3": {"cov_type": "HC3"},
+        "cluster": {"cov_type": cov, "cov_kwds": {"groups": table.year}},
+    }
     want = smf.wls(FORMULA, table, weights=table.w).fit(use_t=True, **options[cov])
     fit.save(tmp_path / "model")
     for text in ["dose = 1, age = mass", "Intercept + 2*firm[T.b] = 3"]:
         theirs = want.f_test(text)
         for model in (fit, olsgpu.load(tmp_path / "model"), pickle.loads(pickle.dumps(fit))):
-            assert_allclose(model.wald_test(text)[:4], [theirs.fvalue, theirs.pvalue, theirs.df_num, theirs.df_denom], 1e-8)
+            assert_allclose(
+                model.wald_test(text)[:4], [theirs.fvalue, theirs.pvalue, theirs.df_num, theirs.df_denom], 1e-8
+            )
     terms, theirs = fit.wald_test_terms(), want.wald_test_terms(scalar=True).table
     assert list(terms) == ["dose", "age", "mass", "firm"]
-    assert_allclose([test[:2] for test in terms.values()], theirs.loc[list(terms), ["statistic", "pvalue"]].astype(float), 1e-8)
+    assert_allclose(
+        [test[:2] for test in terms.values()], theirs.loc[list(terms), ["statistic", "pvalue"]].astype(float), 1e-8
+    )
     assert fit.wald_test("firm*")[:4] == fit.wald_test(["firm"])[:4] == terms["firm"][:4]
 
 

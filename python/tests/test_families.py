@@ -26,7 +26,7 @@ def visits(table):
 def test_a_formula_agrees_with_statsmodels(visits, family, tmp_path):
     rows, offset = visits.astype({family: float}), np.log(visits.w)
     want = smf.glm(f"{family} ~ dose + age", rows, family=THEIRS[family], offset=offset, freq_weights=rows.trials)
-    want = want.fit(tol=0, maxiter=60)
+    want = want.fit(tol=1e-14, tol_criterion="params")
     for data in (visits, olsgpu.Data(visits, device="gpu")):
         got = olsgpu.fit(f"{family} ~ dose + age + offset(log(w))", data, family=family, weights="trials")
         assert_allclose([got.params, got.bse, got.pvalues], [want.params, want.bse, want.pvalues], rtol=1e-8)

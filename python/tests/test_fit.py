@@ -155,4 +155,4 @@ def test_the_readmes_example_runs(monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     names = {}
     exec(re.search(r"```python\n(.*?)```", Path("README.md").read_text(encoding="utf-8"), re.DOTALL)[1], names)  # noqa: S102
-    assert names["fit"].nobs == 58
+    assert names["fit"].absorbed == {"worker": 120, "firm": 20, "year": 6}

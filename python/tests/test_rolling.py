@@ -3,7 +3,6 @@
 import gc
 import pickle
 
-import numpy as np
 import olsgpu
 import pytest
 import statsmodels.api as sm
@@ -13,7 +12,10 @@ from statsmodels.regression.rolling import RollingOLS, RollingWLS
 
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
 def test_a_rolling_fit_is_that_of_statsmodels(X, y, table, device):
-    fit, want = olsgpu.fit_rolling(X, y, 60, weights=table.w, device=device), RollingWLS(y, sm.add_constant(X), 60, weights=table.w).fit()
+    fit, want = (
+        olsgpu.fit_rolling(X, y, 60, weights=table.w, device=device),
+        RollingWLS(y, sm.add_constant(X), 60, weights=table.w).fit(),
+    )
     for name in ("params", "bse", "tvalues", "rsquared"):
         assert_allclose(getattr(fit, name), getattr(want, name), 1e-8, err_msg=name)
     assert fit.params.index.equals(X.index) and list(fit.bse.columns) == ["Intercept", *X.columns]

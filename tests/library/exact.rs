@@ -16,6 +16,8 @@ pub struct Exact {
     pub sigma: f64,
     /// About the mean.
     pub r_squared: f64,
+    /// About zero.
+    pub uncentred_r_squared: f64,
 }
 
 /// The values as integers times one power of two.
@@ -100,6 +102,7 @@ impl Exact {
             gram: square(&|i, j| quotient(&sums[i][j], &one, exponents[i] + exponents[j], false)),
             inverse: square(&|i, j| quotient(&rows[i][p + 1 + j], &determinant, -exponents[i] - exponents[j], false)),
             sigma: quotient(rss, &(&determinant * &df), 2 * exponents[p], true),
+            uncentred_r_squared: 1.0 - quotient(rss, &(&determinant * &sums[p][p]), 0, false),
             r_squared: 1.0 - quotient(&(rss * sample.rows()), &(determinant * n_tss), 0, false),
         }
     }

@@ -142,7 +142,7 @@ fn summaries_and_models_come_back_from_json_unless_damaged() {
         .map(|model| CPU.predict(&model, &x, &Options::default()).unwrap());
     assert_eq!((before.fitted, before.std_errors), (after.fitted, after.std_errors));
     for (from, to, cause) in [
-        ("\"version\":1", "\"version\":2", "version 2"),
+        ("\"version\":1", "\"version\":3", "version 3"),
         ("\"centres\":[", "\"centres\":[0,", "lengths"),
         ("\"scales\":[1.0", "\"scales\":[0.0", "out of range"),
     ] {

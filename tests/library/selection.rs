@@ -19,12 +19,13 @@ fn caps(features: Features, invocations: u32, kibibytes: u32) -> DeviceCaps {
     DeviceCaps::new(features, &limits, false, true)
 }
 
-/// Each kernel with each pair of types that it is built for.
-fn needs() -> Vec<(Kernel, Number, Number)> {
-    let mut needs = Vec::new();
-    for need in Variant::all().iter().map(|variant| (variant.kernel, variant.input(), variant.number())) {
-        if !needs.contains(&need) {
-            needs.push(need);
+/// Each kernel with each pair of types and each link that it is built for.
+fn needs() -> Vec<KernelQuery> {
+    let mut needs: Vec<KernelQuery> = Vec::new();
+    for variant in Variant::all() {
+        if !needs.iter().any(|need| need.matches(variant)) {
+            let need = KernelQuery::new(variant.kernel, variant.input(), variant.number(), 1);
+            needs.push(KernelQuery { link: variant.link, ..need });
         }
     }
     needs
@@ -40,14 +41,12 @@ fn snapshots_of_the_choices() {
     ];
     for (profile, caps) in profiles {
         let mut table = String::new();
-        for (kernel, input, number) in needs().into_iter().filter(|need| caps.has(need.2)) {
+        for need in needs().into_iter().filter(|need| caps.has(need.number)) {
             let choices: Vec<_> = (1..=MAX_COLUMNS)
                 .map(|columns| {
                     (
                         columns,
-                        select(&caps, KernelQuery::new(kernel, input, number, columns), &[], &Tuning::default())
-                            .ok()
-                            .map(Variant::name),
+                        select(&caps, KernelQuery { columns, ..need }, &[], &Tuning::default()).ok().map(Variant::name),
                     )
                 })
                 .collect();
@@ -66,20 +65,21 @@ fn every_kernel_runs_for_every_k_within_the_default_limits() {
     for features in [Features::empty(), Features::SHADER_F64 | Features::SHADER_INT64] {
         let caps = DeviceCaps::new(features, &Limits::default(), false, false);
         // Past the one-step inverse's buckets, the blocked kernels take over.
-        for (kernel, input, number) in needs().into_iter().filter(|need| caps.has(need.2) && need.0 != Kernel::Invert) {
-            // Wider groups get ordinary fits.
-            let most = if format!("{kernel:?}").starts_with("Group") {
-                crate::backend::gpu::MOST_GROUP_COLUMNS
-            } else {
-                MAX_COLUMNS
+        for need in needs().into_iter().filter(|need| caps.has(need.number) && need.kernel != Kernel::Invert) {
+            // Wider groups get ordinary fits, and wider windows the CPU.
+            let most = match need.kernel {
+                Kernel::Rolling => 16,
+                kernel if format!("{kernel:?}").starts_with("Group") => crate::backend::gpu::MOST_GROUP_COLUMNS,
+                _ => MAX_COLUMNS,
             };
             for columns in (1..=257.min(most)).chain([most]) {
-                select(&caps, KernelQuery::new(kernel, input, number, columns), &[], &Tuning::default()).unwrap();
+                select(&caps, KernelQuery { columns, ..need }, &[], &Tuning::default()).unwrap();
             }
         }
     }
-    for kernel in needs().into_iter().map(|need| need.0) {
-        assert!(needs().iter().any(|need| need.0 == kernel && !need.2.uses_f64()), "{kernel:?} always needs f64");
+    // Without f64 the CPU takes the windows too.
+    for kernel in needs().into_iter().map(|need| need.kernel).filter(|&kernel| kernel != Kernel::Rolling) {
+        assert!(needs().iter().any(|need| need.kernel == kernel && !need.number.uses_f64()), "{kernel:?} needs f64");
     }
 }
 

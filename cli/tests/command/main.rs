@@ -141,6 +141,23 @@ fn the_readme_shows_what_its_first_command_prints_with_no_adapter() {
     assert_refused(without_adapter(&["fit", FLATS, MODEL, "--device", "gpu"]), 1, "mesa-vulkan-drivers");
 }
 
+#[cfg(unix)]
+#[test]
+fn the_manuals_commands_run() {
+    let (folder, root) = (tempfile::tempdir().unwrap(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    std::os::unix::fs::symlink(root.join("examples"), folder.path().join("examples")).unwrap();
+    let pages = std::fs::read_dir(root.join("docs")).unwrap();
+    let text: String = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap()).collect();
+    let scripts: Vec<&str> = text.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
+    assert!(scripts.len() >= 5);
+    for script in scripts {
+        let script = format!("olsgpu() {{ \"$0\" \"$@\"; }}\n{script}");
+        let mut shell = std::process::Command::new("sh");
+        let output = shell.args(["-ec", &script, env!("CARGO_BIN_EXE_olsgpu")]).current_dir(&folder).output().unwrap();
+        assert!(output.status.success(), "{script}{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
 #[test]
 fn listings() {
     assert!(printed(run(&["devices"], b"")).contains("f32 passes, f32x2 passes"));

@@ -159,8 +159,10 @@ fn draw(area: &Area, panel: &Panel, models: usize, level: f64) -> Drawn {
 
     let at = |position: f64, value: f64| if is_event { (position, value) } else { (value, position) };
     chart.draw_series(LineSeries::new([at(span.start, 0.0), at(span.end, 0.0)], GUIDE))?;
+    let present: Vec<usize> = (0..models).filter(|&model| panel.points.iter().any(|own| own.model == model)).collect();
     for point in &panel.points {
-        let aside = (point.model as f64 - 0.5 * (models - 1) as f64) * gap * (0.6 / models as f64).min(0.22);
+        let (rank, count) = (present.partition_point(|&model| model < point.model) as f64, present.len() as f64);
+        let aside = (rank - 0.5 * (count - 1.0)) * gap * (0.6 / count).min(0.22);
         let (position, colour) = (positions[point.place], COLOURS[point.model % COLOURS.len()]);
         let own = if is_event { position + aside } else { position - aside };
         if let Some(Some((from, to))) = point.interval {

@@ -40,15 +40,15 @@ fn every_response_gets_its_own_fit() {
 
 #[test]
 fn on_the_device_they_share_a_few_dispatches_and_an_odd_one_is_fitted_alone() {
-    let base = Sample::easy(12_000, 30, true);
+    let base = Sample::easy(16_000, 30, true);
     let (mut samples, mut y) = responses(&base, 21);
     // A constant, and an exact fit.
-    (samples[3].y, samples[4].y) = (vec![2.0; 12_000], (0..12_000).map(|row| base.row(row)[7]).collect());
-    y.splice(3 * 12_000..5 * 12_000, [&samples[3].y[..], &samples[4].y].concat());
-    let weights = Matrix::vector((0..12_000).map(|row| f64::from(row % 4)).collect::<Vec<_>>());
+    (samples[3].y, samples[4].y) = (vec![2.0; 16_000], (0..16_000).map(|row| base.row(row)[7]).collect());
+    y.splice(3 * 16_000..5 * 16_000, [&samples[3].y[..], &samples[4].y].concat());
+    let weights = Matrix::vector((0..16_000).map(|row| f64::from(row % 4)).collect::<Vec<_>>());
     for (engine, weighted) in [(&*GPU, false), (&*GPU, true), (&*PORTABLE, false)] {
         let dressed = |rows: Rows<'static>| if weighted { rows.weights(&weights) } else { rows };
-        let y = Matrix::column_major(store(y.clone(), true, Some(engine)), 12_000, 21).unwrap();
+        let y = Matrix::column_major(store(y.clone(), true, Some(engine)), 16_000, 21).unwrap();
         let rows = dressed(Rows::new(&base.laid_out(Order::Rows, Some(engine)).0, &y));
         let fits = engine.fit_responses(rows, &Options::default()).unwrap();
         assert!(fits[20].kernels().iter().map(|run| run.dispatches).sum::<u64>() <= 10, "{:?}", fits[20].kernels());

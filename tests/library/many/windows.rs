@@ -64,6 +64,7 @@ fn every_window_has_the_digits_that_it_claims() {
                         &sample.take(if expands { span.start } else { row + 1 - length }..row + 1),
                         intercept,
                     );
+                    let exact = if intercept { exact } else { Exact { r_squared: exact.uncentred_r_squared, ..exact } };
                     let least = if as_f32 { 4.0 } else { 10.0 };
                     found
                         .iter()

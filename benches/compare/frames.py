@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import olsgpu
 import pandas as pd
-from measure import digits, seconds
+from measure import Setup, digits, timed
+from results import Row
 
 NUMBERS = [f"x{j}" for j in range(1, 11)]
 FORMULA = f"y ~ {' + '.join(NUMBERS)} + state"
@@ -31,40 +32,35 @@ def with_peak(run: Callable[[], Any], repeats: int) -> tuple[float, Any, float]:
 
     Path("/proc/self/clear_refs").write_text("5")
     before = held("VmRSS")
-    return *seconds(run, repeats), held("VmHWM") - before
+    return *timed(run, repeats, 0), held("VmHWM") - before
 
 
-def beside_statsmodels(rows: int, device: Any) -> Iterator[list[str]]:
+def beside_statsmodels(setup: Setup) -> Iterator[Row]:
     import statsmodels.formula.api as smf
 
     def theirs() -> Any:
         fit = smf.ols(FORMULA, data).fit()
         return pd.DataFrame([fit.params, fit.bse])
 
-    data = frame(rows)
+    data = frame(setup.scaled(10**7))
     size = data.memory_usage().sum()
-    yield ["", "seconds", "of ours", "extra memory, of the frame's", "digits in agreement"]
-    ours, fit, peak = with_peak(partial(olsgpu.fit, FORMULA, data, device=device), 3)
-    yield ["olsgpu", f"{ours:.2f}", "", f"{peak / size:.2f}", ""]
-    taken, want, peak = with_peak(theirs, 1)
-    agreed = digits([fit.params, fit.bse], want[fit.names], 9)
-    yield ["statsmodels", f"{taken:.1f}", f"{taken / ours:.0f}×", f"{peak / size:.1f}", agreed]
+    ours, fit, peak = with_peak(partial(olsgpu.fit, FORMULA, data, device="cpu"), 3)
+    taken, want, their_peak = with_peak(theirs, 1)
+    agreed = digits([fit.params, fit.bse], want[fit.names].to_numpy(), 9)
+    yield Row("frame", "cpu", ours, agreed, note=f"{peak / size:.2f} of the frame")
+    yield Row("frame", "statsmodels", taken, note=f"{their_peak / size:.1f} of the frame")
 
 
-def further_fits(rows: int, device: Any) -> Iterator[list[str]]:
+def further_fits(setup: Setup) -> Iterator[Row]:
+    """Each timed fit leaves out another of the numbers."""
+    rows = setup.scaled(10**7)
     table = frame(rows).assign(firm=np.random.default_rng(2).integers(rows // 100, size=rows))
-    data = olsgpu.Data(table, device=device)
-    yield ["terms", "the same again, ms", "with one number fewer, ms", "digits in agreement"]
-    for name, end in [
-        ("the numbers", ""),
-        ("and the factor's dummies", " + state"),
-        ("and the factor absorbed", " | state"),
-    ]:
+    data = olsgpu.Data(table, device="gpu")
+    for case, end in [("numbers", ""), ("dummies", " + state"), ("absorbed", " | state")]:
         formulas = [f"y ~ {' + '.join(NUMBERS[:at] + NUMBERS[at + 1 :])}{end}" for at in (10, *range(5))]
         fits = [partial(olsgpu.fit, formula, data, cluster="firm", progress=False) for formula in formulas]
-        seconds(fits[0], 4)
-        again, fit = seconds(fits[0], 7)
-        other = np.median([seconds(fewer, 1)[0] for fewer in fits[1:]])
+        _, fit = timed(fits[0], 4, 0)
+        ms = float(np.median([timed(fewer, 1, 0)[0] for fewer in fits[1:]]))
         want = olsgpu.fit(formulas[0], table, cluster="firm", device="cpu", progress=False)
         agreed = digits([fit.params[NUMBERS], fit.bse[NUMBERS]], [want.params[NUMBERS], want.bse[NUMBERS]], 9)
-        yield [name, f"{1e3 * again:.1f}", f"{1e3 * other:.1f}", agreed]
+        yield Row(case, "gpu", ms, agreed)

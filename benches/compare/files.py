@@ -1,22 +1,17 @@
-"""Times the command on a large CSV and on the same rows as Parquet, beside Polars and statsmodels.
+"""Times the command on a 1 GB CSV and on the same rows as Parquet, beside Polars and statsmodels. It needs Linux."""
 
-    python3 benches/files.py BINARY FOLDER [--gigabytes 1] > docs/file-benchmarks.md
-
-It needs NumPy, pandas, PyArrow, Polars and statsmodels, on Linux, and twelve times the CSV's size in FOLDER.
-"""
-
-import argparse
 import json
 import os
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
+
+from measure import Setup
+from results import Row
 
 # Each peer prints its coefficients. Its time includes starting Python, as ours includes starting the command.
 POLARS = """
@@ -32,7 +27,14 @@ fit = sm.OLS(table["y"], sm.add_constant(table.drop(columns="y"))).fit()
 fit.bse
 print(json.dumps(fit.params.tolist()))
 """
-# In a process of its own, because a child's peak memory starts from its parent's.
+# A child's peak memory starts from its parent's, so a small process stands between.
+PEAK = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(status != 0)
+"""
 MAKE = """
 import sys, numpy as np, polars as pl
 rows, random = int(sys.argv[1]), np.random.default_rng(1)
@@ -52,17 +54,12 @@ class Run:
 
 
 def run(command: list[str]) -> Run:
-    start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.PIPE)
-    assert child.stdout
-    output = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        raise RuntimeError(f"{command} failed")
-    answer = json.loads(output)
+    printed = subprocess.run([sys.executable, "-c", PEAK, *command], check=True, stdout=subprocess.PIPE, text=True)
+    *output, usage = printed.stdout.splitlines()
+    seconds, megabytes = map(float, usage.split())
+    answer = json.loads("".join(output))
     coefficients = [term["estimate"] for term in answer["terms"]] if isinstance(answer, dict) else answer
-    return Run(seconds, usage.ru_maxrss / 1024, coefficients)
+    return Run(seconds, megabytes, coefficients)
 
 
 def check(found: Run, expected: Run) -> Run:
@@ -100,52 +97,20 @@ def tenfold(path: Path) -> Path:
     return larger
 
 
-def report(binary: str, path: Path) -> str:
+def report(binary: str, path: Path) -> Iterator[Row]:
     def ours(data: Path, *flags: str) -> list[str]:
         return [binary, "fit", str(data), "y ~ .", "--json", "--device", "cpu", *flags]
 
     peers = [[sys.executable, "-c", script, str(path)] for script in (POLARS, STATSMODELS)]
-    plain, robust, polars, statsmodels = medians([ours(path), ours(path, "--cov", "hc1"), *peers])
-    rows = {
-        "olsgpu": plain,
-        "Polars and NumPy's normal equations": polars,
-        "pandas and statsmodels": statsmodels,
-        "olsgpu with `--cov hc1`": robust,
-        "olsgpu on ten times the rows": check(run(ours(tenfold(path))), plain),
-    }
-    lines = (
-        f"| {name} | {r.seconds:.2f} | {r.seconds / plain.seconds:.2f}× | {r.megabytes:,.0f} |"
-        for name, r in rows.items()
-    )
-    heading = (
-        f"## {path.suffix[1:].replace('csv', 'CSV').replace('parquet', 'Parquet')}, {path.stat().st_size / 1e9:.2f} GB"
-    )
-    return "\n".join([heading, "", "| | seconds | of ours | peak MB |", "| --- | --- | --- | --- |", *lines])
+    plain, robust, polars = medians([ours(path), ours(path, "--cov", "hc1"), peers[0]])
+    once = {"statsmodels": peers[1], "tenfold": ours(tenfold(path))}
+    runs = {"cpu": plain, "hc1": robust, "polars": polars, **{name: check(run(once[name]), plain) for name in once}}
+    for engine, found in runs.items():
+        yield Row(path.suffix[1:], engine, 1e3 * found.seconds, note=f"{found.megabytes:,.0f} MB")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("binary")
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--gigabytes", type=float, default=1)
-    options = parser.parse_args()
-    rows = int(options.gigabytes * 1e9 / 181.5)
-    peers = ", ".join(f"{name} {version(name)}" for name in ("polars", "numpy", "pandas", "statsmodels"))
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    processor = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), "processor")
-    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        paths = [Path(folder) / "rows.csv", Path(folder) / "rows.parquet"]
-        subprocess.run([sys.executable, "-c", MAKE, str(rows), *paths], check=True)
-        tables = "\n\n".join(report(options.binary, path) for path in paths)
-    print(f"""# Benchmarks on files
-
-Written by `benches/files.py` on {len(os.sched_getaffinity(0))} cores of an {processor}, with the CPU engine.
-The peers are {peers}.
-
-The files have {rows:,} rows of 20 numeric columns, and are in the page cache. Times are for whole processes, the
-median of three, and one run for ten times the rows. Every run's coefficients agree to 9 digits.
-
-{tables}""")
-
-
-main()
+def measure(setup: Setup) -> Iterator[Row]:
+    paths = [setup.folder / "rows.csv", setup.folder / "rows.parquet"]
+    subprocess.run([sys.executable, "-c", MAKE, str(setup.scaled(5_500_000)), *paths], check=True)
+    for path in paths:
+        yield from report(str(setup.programs / "olsgpu"), path)
