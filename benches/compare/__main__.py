@@ -66,7 +66,8 @@ def write(machines: dict[str, results.Machine], out: Path) -> None:
     import plots
 
     (out / "benchmarks.md").write_text(page.page(**machines))
-    plots.by_k(machines["card"], out / "time-by-k.svg")
+    if "dense" in machines["card"].parts:
+        plots.by_k(machines["card"], out / "time-by-k.svg")
     if "sweep" in machines["card"].parts:
         plots.by_workgroup(machines["card"], out / "time-by-workgroup.svg")
 

@@ -47,13 +47,13 @@ def figures(found: Any) -> Any:
 
 def stationary(found: Any, data: Any) -> None:
     """At Poisson's maximum, the residuals sum to zero against each regressor and within each level."""
-    means = np.asarray(found.predict(data))
-    used = np.isfinite(means) & (means > 0)
+    means = found.fittedvalues.reindex(data.index).to_numpy()
+    used = np.isfinite(means)
     means, residuals = np.where(used, means, 0), np.where(used, data["count"] - means, 0)
     scores = [data[name] @ residuals / np.sqrt(data[name] ** 2 @ means) for name in TERMS]
     for name in ("worker", "firm", "year"):
         scores.append(np.abs(np.bincount(data[name], residuals) / np.sqrt(1 + np.bincount(data[name], means))).max())
-    if used.sum() < found.nobs or not np.abs(scores).max() < 1e-5:
+    if used.sum() != found.nobs or not np.abs(scores).max() < 1e-5:
         raise RuntimeError(f"the scores are {scores} standard errors, on {used.sum()} of {found.nobs} rows")
 
 

@@ -25,7 +25,7 @@ class Setup:
     rscript: str
 
     def scaled(self, count: int) -> int:
-        return count >> self.halvings
+        return (count >> self.halvings) // 100 * 100
 
     def bench(self, part: str, *options: str, **environment: str) -> list[Row]:
         """Runs a part of benches/gpu. There is no cache unless one is named, so the defaults are what is measured."""

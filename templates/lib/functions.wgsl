@@ -44,7 +44,8 @@ fn exponential(x: Quad) -> Quad {
 
 // An f32 guess, corrected by the series of ln(1 + gap). Below 10⁻³⁴ it is the logarithm of about that.
 fn logarithm(x: Quad) -> Quad {
-    let guess = exactly(log(max(rough(x), 1e-34)));
+    // `log` ends in a product, which a compiler would fuse into some of the sums below. Clearing a bit prevents that.
+    let guess = exactly(bitcast<f32>(bitcast<u32>(log(max(rough(x), 1e-34))) & 0xfffffffeu));
     let gap = mul_add(negate(ones()), x, exponential(negate(guess)));
     return mul_add(guess, gap, mul_add(ones(), gap, mul_add(exactly(-0.5), gap, constant(0.33333334, -9.934108e-9, 2.9605948e-16))));
 }

@@ -77,8 +77,9 @@ fn every_kernel_runs_for_every_k_within_the_default_limits() {
             }
         }
     }
-    // Without f64 the CPU takes the windows too.
-    for kernel in needs().into_iter().map(|need| need.kernel).filter(|&kernel| kernel != Kernel::Rolling) {
+    // Without f64 the host does the work of these.
+    let optional = [Kernel::Rolling, Kernel::ScoresGather];
+    for kernel in needs().into_iter().map(|need| need.kernel).filter(|kernel| !optional.contains(kernel)) {
         assert!(needs().iter().any(|need| need.kernel == kernel && !need.number.uses_f64()), "{kernel:?} needs f64");
     }
 }

@@ -116,7 +116,7 @@ async fn finished(backend: &mut Backend<'_>, work: &mut impl Work, end: End, opt
     let left = |slot: usize| rest.unwrap_or(1.0) * step.0[slot].hi.abs() * (scales[Y] / scales[slot]);
     solution.allow_for_iteration(&system, left, noise * unit);
     solution.known_variance = (options.covariance == Covariance::Classical).then_some(unit * unit);
-    solution.weights_error = totals.most + 16.0 * link_unit;
+    solution.weights_error = totals.most + 16.0 * link_unit + 4.0 * unit_roundoff(work.stored());
     Fit::new(Inverse::new(system, Record::new(backend, options))?, solution, sandwich)
 }
 

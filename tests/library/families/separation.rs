@@ -16,9 +16,7 @@ fn separated(family: Family, as_f32: bool, fifth: fn(&[f64], f64) -> f64) -> (St
         row[4] = fifth(row, if index % 10 == 0 { 1.0 + f64::from(random.u8(..)) } else { 0.0 });
         if index % 10 == 0 { 0.0 } else { plain.sample.y[index] }
     });
-    let weights = Some((0..400).map(|row| f64::from(row % 10 != 0)).collect());
-    let rest = Study { weights, ..all.without(&[4]).into() };
-    (all.into(), rest)
+    (all.into(), Study { weights: Some((0..400).map(|row| f64::from(row % 10 != 0)).collect()), ..plain })
 }
 
 type Fifth = fn(&[f64], f64) -> f64;
