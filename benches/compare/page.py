@@ -100,7 +100,8 @@ def dense(card: Machine) -> str:
     ]
     return f"""### The plain fit
 
-X has 2²⁸ values. Through wgpu the card reads 1 GiB in {read("read")} ms, and does 10¹⁰ f32 multiply-adds in {read("multiply")} ms.
+X has 2²⁸ values. Through wgpu the card reads 1 GiB in {read("read")} ms, and does 10¹⁰ multiply-adds in {read("f32")} ms
+in f32 and {read("f64")} ms in f64.
 
 With the data on the device:
 

@@ -1,4 +1,4 @@
-//! The device's times through wgpu to read 1 GiB and for 10¹⁰ f32 multiply-adds, which give each kernel its floor.
+//! The device's times through wgpu to read 1 GiB and for 10¹⁰ multiply-adds, which give each kernel its floor.
 
 use olsgpu::wgpu::util::{BufferInitDescriptor, DeviceExt};
 use olsgpu::{Device, Engine, wgpu};
@@ -9,7 +9,7 @@ const GROUPS: u32 = 4096;
 const INVOCATIONS: usize = 256 * GROUPS as usize;
 const TURNS: usize = 256;
 /// Dispatches timed together, so that the round trip does not count.
-const BATCH: usize = 50;
+const BATCH: usize = 10;
 
 const SHADER: &str = "
 @group(0) @binding(0) var<storage> values: array<vec4<f32>>;
@@ -28,12 +28,13 @@ fn read(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) g
 // 256 multiply-adds a turn, in 16 independent chains.
 @compute @workgroup_size(256)
 fn multiply(@builtin(global_invocation_id) id: vec3<u32>) {
-    let factor = values[0];
-    var m = mat4x4(values[4u * id.x], values[4u * id.x + 1u], values[4u * id.x + 2u], values[4u * id.x + 3u]);
+    let factor = vec4<REAL>(values[0]);
+    let at = 4u * id.x;
+    var m = array(vec4<REAL>(values[at]), vec4<REAL>(values[at + 1u]), vec4<REAL>(values[at + 2u]), vec4<REAL>(values[at + 3u]));
     for (var turn = 0u; turn < TURNS; turn++) {
         STEPS
     }
-    sums[id.x] = dot(m[0] + m[1] + m[2] + m[3], vec4(1.0));
+    sums[id.x] = dot(vec4<f32>(m[0] + m[1] + m[2] + m[3]), vec4(1.0));
 }";
 
 fn upload(engine: &Engine, contents: &[u8]) -> wgpu::Buffer {
@@ -42,10 +43,10 @@ fn upload(engine: &Engine, contents: &[u8]) -> wgpu::Buffer {
 }
 
 /// Milliseconds for one dispatch, and the total of what it wrote.
-fn time(engine: &Engine, entry: &str, values: &wgpu::Buffer) -> (f64, f64) {
+fn time(engine: &Engine, (entry, real): (&str, &str), values: &wgpu::Buffer) -> (f64, f64) {
     let (device, queue) = engine.wgpu().unwrap();
     let step: String = (0..4).map(|column| format!("m[{column}] = fma(m[{column}], factor, factor);")).collect();
-    let source = SHADER.replace("STEPS", &step.repeat(16)).replace("TURNS", &format!("{TURNS}u"));
+    let source = SHADER.replace("REAL", real).replace("STEPS", &step.repeat(16)).replace("TURNS", &format!("{TURNS}u"));
     let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
         label: None,
         source: wgpu::ShaderSource::Wgsl(source.into()),
@@ -94,11 +95,14 @@ pub fn run() {
     values[..4].fill(0.75);
     let buffer = upload(&engine, bytemuck::cast_slice(&values));
 
-    let (read_ms, total) = time(&engine, "read", &buffer);
+    let (read_ms, total) = time(&engine, ("read", "f32"), &buffer);
     assert!((total / values.iter().map(|&value| f64::from(value)).sum::<f64>() - 1.0).abs() < 1e-6);
-    // Each chain converges on 0.75 / (1 − 0.75).
-    let (multiply_ms, total) = time(&engine, "multiply", &buffer);
-    assert!((total / (48 * INVOCATIONS) as f64 - 1.0).abs() < 1e-5);
     report("read", "gpu", read_ms * (1u64 << 28) as f64 / count as f64, &[], &[]);
-    report("multiply", "gpu", multiply_ms * 1e10 / (256 * TURNS * INVOCATIONS) as f64, &[], &[]);
+    let has_f64 = engine.wgpu().unwrap().0.features().contains(wgpu::Features::SHADER_F64);
+    for real in ["f32"].into_iter().chain(has_f64.then_some("f64")) {
+        let (ms, total) = time(&engine, ("multiply", real), &buffer);
+        // Each chain converges on 0.75 / (1 − 0.75).
+        assert!((total / (48 * INVOCATIONS) as f64 - 1.0).abs() < 1e-5);
+        report(real, "gpu", ms * 1e10 / (256 * TURNS * INVOCATIONS) as f64, &[], &[]);
+    }
 }

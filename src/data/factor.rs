@@ -17,6 +17,9 @@ pub const NO_LEVEL: u32 = u32::MAX;
 pub const MOST_FACTOR_ROWS: usize = 1 << 31;
 /// The most terms in a segment. A level may have a million rows or one, so work is divided by segments.
 const SEGMENT: u32 = 256;
+const SHORT_SEGMENT: u32 = 32;
+/// So many keep a large card busy.
+const ENOUGH_SEGMENTS: u32 = 1 << 16;
 /// Fewer rows are not worth a thread.
 const LEAST_SHARE: usize = 1 << 15;
 
@@ -213,10 +216,14 @@ impl Factor {
     pub fn rounds(&self) -> &[Vec<u32>] {
         built::<Vec<_>>(&self.rounds, || {
             let (mut rounds, mut starts) = (Vec::new(), self.starts.clone());
-            while starts.windows(2).any(|level| level[1] - level[0] > SEGMENT) {
+            // Levels that need cutting at all are cut finely, since a segment's loads wait for one another.
+            let mut longest = SEGMENT;
+            while starts.windows(2).any(|level| level[1] - level[0] > longest) {
+                let terms = starts[starts.len() - 1];
+                longest = (terms / ENOUGH_SEGMENTS).clamp(SHORT_SEGMENT, SEGMENT);
                 let (mut cuts, mut next) = (Vec::new(), vec![0]);
                 for level in starts.windows(2) {
-                    cuts.extend((level[0]..level[1]).step_by(SEGMENT as usize));
+                    cuts.extend((level[0]..level[1]).step_by(longest as usize));
                     next.push(cuts.len() as u32);
                 }
                 cuts.extend(starts.last());

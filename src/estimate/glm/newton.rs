@@ -68,7 +68,10 @@ pub async fn iterate<W: Work>(backend: &mut Backend<'_>, work: &mut W, options: 
                     0.0
                 };
                 let next = moved.min(1.0) * moved.max(rate).min(1.0);
-                let after = match next <= goal * if is_exact { 1.0 } else { 1e-3 } || has_stalled {
+                // The last two steps show the constant of the quadratic convergence, which is often far under 1.
+                let is_quadratic = is_exact && !W::HAS_EFFECTS && last_move.is_finite();
+                let constant = if is_quadratic { (2.0 * moved / last_move.powi(2)).min(1.0) } else { 1.0 };
+                let after = match constant * next <= goal * if is_exact { 1.0 } else { 1e-3 } || has_stalled {
                     true => Accuracy::Closing,
                     false => Accuracy::Rough {
                         slack: 0.03 * next,
