@@ -78,7 +78,7 @@ fn every_kernel_runs_for_every_k_within_the_default_limits() {
         }
     }
     // Without f64 the host does the work of these.
-    let optional = [Kernel::Rolling, Kernel::ScoresGather];
+    let optional = [Kernel::Rolling, Kernel::ScoresGather, Kernel::EffectsMasses];
     for kernel in needs().into_iter().map(|need| need.kernel).filter(|kernel| !optional.contains(kernel)) {
         assert!(needs().iter().any(|need| need.kernel == kernel && !need.number.uses_f64()), "{kernel:?} needs f64");
     }
