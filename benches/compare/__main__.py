@@ -43,7 +43,7 @@ PARTS = {
     },
     "small": {"fixest": "effects.beside_fixest", "frame": "frames.beside_statsmodels", "files": "files.measure"},
 }
-PEERS = re.compile("torch|cupy.*|numpy|scipy|scikit.learn|statsmodels|polars|polars.ols|pyfixest")
+PEERS = re.compile("torch|cupy.*|numpy|scipy|statsmodels|polars|polars.ols|pyfixest")
 
 
 def describe(has_card: bool, rscript: str) -> str:

@@ -1,4 +1,4 @@
-"""Times PyTorch, CuPy, NumPy and scikit-learn beside the plain fit."""
+"""Times PyTorch, CuPy and NumPy beside the plain fit."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,6 +10,7 @@ from measure import Setup, digits, solve, timed, with_ones
 from results import Row
 
 WIDTHS = (8, 32, 64, 128, 256, 1024)
+INVERTED = (64, 1024)
 IN_FULL = (32, 256)
 
 
@@ -29,7 +30,7 @@ def on_card(setup: Setup, k: int, x: Any, y: Any, want: Any) -> Iterator[Row]:
     yield measured("f32", tx, ty)
     # Our reference, against which each of our fits was checked, is itself checked here.
     yield measured("f64", wide, ty.double(), 3)
-    if k in (64, 1024):
+    if k in INVERTED:
         gram = wide.T @ wide
         yield Row(f"inverse-{k}", "torch", timed(lambda: setup.finished(torch.linalg.inv(gram)))[0])
     if k in IN_FULL:
@@ -46,12 +47,8 @@ def on_host(k: int, x: Any, y: Any, want: Any) -> Iterator[Row]:
     for kind, values in (("f32", (x, y)), ("f64", (x.astype(float), y.astype(float)))):
         yield Row(f"{kind}-{k}", "numpy", timed(partial(normal_equations, np, *values), 2, 0)[0])
     if k == 32:
-        from sklearn.linear_model import LinearRegression
-
         ms, fit = timed(lambda: olsgpu.fit(x, y), 5)
         yield Row("f32-32", "python", ms, digits([fit.params, fit.bse], want, 4))
-        ms, model = timed(lambda: LinearRegression().fit(x, y), 1, 0)
-        yield Row("f32-32", "sklearn", ms, digits([[model.intercept_, *model.coef_]], want))
 
 
 def measure(setup: Setup) -> Iterator[Row]:

@@ -1,12 +1,16 @@
 """The parts that have no peer: the tests, the card's ceilings, a new process, and workgroup sizes."""
 
+import importlib
 import os
 import re
 import subprocess
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from measure import Setup
+from panels import KINDS, panel
 from results import Row
 
 #: The beginnings of variants' names.
@@ -19,15 +23,32 @@ STAGES = {
 
 
 def tests(setup: Setup) -> Iterator[Row]:
-    """The snapshots stay in the repository, and need no GPU."""
-    start, command = time.perf_counter(), [str(setup.programs / "test"), "--quiet", "--skip", "snapshots"]
-    ran = subprocess.run(
-        command, check=False, capture_output=True, text=True, env={**os.environ, "OLSGPU_CACHE_DIR": ""}, timeout=240
-    )
-    passed = re.search(r"test result: ok. (\d+) passed", ran.stdout)
-    if ran.returncode or not passed:
-        raise RuntimeError(f"the tests failed:\n{ran.stdout}{ran.stderr}")
-    yield Row("library", "gpu", 1e3 * (time.perf_counter() - start), note=passed[1])
+    """The snapshots stay in the repository, and need no GPU. The variants take longest, so they start at once."""
+
+    def passed(choice: list[str]) -> int:
+        command, variables = [str(setup.programs / "test"), "--quiet", *choice], {**os.environ, "OLSGPU_CACHE_DIR": ""}
+        ran = subprocess.run(command, check=False, capture_output=True, text=True, env=variables, timeout=240)
+        count = re.search(r"test result: ok. ([1-9]\d*) passed", ran.stdout)
+        if ran.returncode or not count:
+            raise RuntimeError(f"the tests failed:\n{ran.stdout}{ran.stderr}")
+        return int(count[1])
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor() as pool:
+        counts = pool.map(passed, [["::variants::"], ["--skip", "::variants::", "--skip", "snapshots"]])
+        prepare_later_parts(setup)
+        total = sum(counts)
+    yield Row("library", "gpu", 1e3 * (time.perf_counter() - start), note=str(total))
+
+
+def prepare_later_parts(setup: Setup) -> None:
+    """Slow imports and the panels, which can be made while nothing is timed. A missing peer fails its own part."""
+    for name in ("torch", "cupyx.scipy.sparse", "cupy.linalg", "pyfixest", "polars_ols", "matplotlib.figure"):
+        with suppress(ImportError):
+            importlib.import_module(name)
+    for kind in KINDS:
+        panel(kind, setup.scaled(10**7))
+    panel("movers", setup.scaled(10**7), has_counts=True)
 
 
 def ceilings(setup: Setup) -> list[Row]:

@@ -52,7 +52,7 @@ def rolling(setup: Setup) -> Iterator[Row]:
         mode="coefficients",
         rolling_kwargs=polars_ols.RollingKwargs(window_size=250, min_periods=250),
     )
-    ms, found = timed(lambda: frame.select(model.over("series")), 2, 0)
+    ms, found = timed(lambda: frame.select(model.over("series")), 1, 0)
     sampled = found[setup.read("rolling.ends", np.int64)].unnest("coefficients").select("const", *names)
     want = setup.read("rolling.answer", float).reshape(2, -1, 6)
     yield Row("rolling", "polars-ols", ms, digits([sampled.to_numpy()], want, 1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dense import IN_FULL, WIDTHS
+from dense import IN_FULL, INVERTED, WIDTHS
 from panels import KINDS
 from results import Machine, Row
 
@@ -15,7 +15,6 @@ PEERS = {
     "cupy": "CuPy",
     "numpy": "NumPy",
     "scipy": "SciPy",
-    "sklearn": "scikit-learn",
     "polars": "Polars and NumPy",
     "library": "our library",
 }
@@ -91,12 +90,12 @@ def dense(card: Machine) -> str:
         *((f"{kind}, k = {k}", "dense", f"{kind}-{k}", "gpu", "torch") for kind in ("f32", "f64") for k in WIDTHS),
         ("f32, k = 32", "dense", "f32-32", "gpu", "cupy"),
         *((f"f32 by columns, k = {k}", "dense", f"columns-{k}", "gpu", "torch") for k in IN_FULL),
-        *((f"the inverse alone, f64, k = {k}", "dense", f"inverse-{k}", "gpu", "torch") for k in (64, 1024)),
+        *((f"the inverse alone, f64, k = {k}", "dense", f"inverse-{k}", "gpu", "torch") for k in INVERTED),
     ]
     from_host: list[Line] = [
         *((f"the GPU, f32, k = {k}", "dense", f"f32-{k}", "host", "torch-host") for k in IN_FULL),
         *((f"the CPU, {t}, k = {k}", "dense", f"{t}-{k}", "cpu", "numpy") for t in ("f32", "f64") for k in IN_FULL),
-        ("Python's `fit`, f32, k = 32", "dense", "f32-32", "python", "sklearn"),
+        ("Python's `fit`, f32, k = 32", "dense", "f32-32", "python", "numpy"),
     ]
     return f"""### The plain fit
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ def movers(random: Any, workers: int, firms: int) -> Any:
     return jobs.ravel()
 
 
+@cache
 def panel(kind: str, rows: int, *, has_counts: bool = False) -> Any:
     """`simple` draws each row's firm at random, and `ring` takes the firms in turn, as in fixest's own benchmark."""
     random, workers, index = np.random.default_rng(1), rows // 10, np.arange(rows)

@@ -46,7 +46,8 @@ fn upload(engine: &Engine, contents: &[u8]) -> wgpu::Buffer {
 fn time(engine: &Engine, (entry, real): (&str, &str), values: &wgpu::Buffer) -> (f64, f64) {
     let (device, queue) = engine.wgpu().unwrap();
     let step: String = (0..4).map(|column| format!("m[{column}] = fma(m[{column}], factor, factor);")).collect();
-    let source = SHADER.replace("REAL", real).replace("STEPS", &step.repeat(16)).replace("TURNS", &format!("{TURNS}u"));
+    let source = format!("{}{SHADER}", if real == "f64" { "enable wgpu_f64;" } else { "" });
+    let source = source.replace("REAL", real).replace("STEPS", &step.repeat(16)).replace("TURNS", &format!("{TURNS}u"));
     let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
         label: None,
         source: wgpu::ShaderSource::Wgsl(source.into()),

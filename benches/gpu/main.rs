@@ -76,7 +76,7 @@ fn milliseconds<T>(run: impl FnOnce() -> T) -> (f64, T) {
     (start.elapsed().as_secs_f64() * 1e3, result)
 }
 
-/// The median of what `run` returns, over as many runs as 300 ms hold, up to 21, after 250 ms to warm the clocks.
+/// The median of what `run` returns, over as many runs as 200 ms hold, up to 21, after 250 ms to warm the clocks.
 fn median(mut run: impl FnMut() -> f64) -> f64 {
     run();
     let start = Instant::now();
@@ -85,7 +85,7 @@ fn median(mut run: impl FnMut() -> f64) -> f64 {
         figures = vec![run()];
     }
     let start = Instant::now();
-    while figures.len() < 21 && start.elapsed() < Duration::from_millis(300) {
+    while figures.len() < 21 && start.elapsed() < Duration::from_millis(200) {
         figures.push(run());
     }
     figures.sort_by(f64::total_cmp);

@@ -27,7 +27,7 @@ pub fn fused(point: Point) -> Shape {
     while last_width >= radix {
         last_width /= radix;
     }
-    let tiling = Tiling { rows: 4 * slots, columns: 4 * quads * lanes, depth: 4, fold: 16, ..Tiling::default() };
+    let tiling = Tiling { rows: 4 * slots, columns: 4 * quads * lanes, depth: 1, fold: 20, ..Tiling::default() };
     Shape::new(size, tiling, &Fused { blocked, quads, lanes, slots, radix, last_width })
 }
 

@@ -189,15 +189,16 @@ impl<'g> Batch<'g> {
             self.load = 0.0;
             return Ok(());
         }
-        self.sign().await?;
+        self.sign(&[]).await?;
         self.send().await
     }
 
     /// Adds the copies that put on the list of receipts this submission's serial number, and those of the writes that it reads.
-    pub(super) async fn sign(&mut self) -> Result<()> {
+    /// It will also read `further`.
+    pub(super) async fn sign(&mut self, further: &[&Region]) -> Result<()> {
         let own = serial();
         let mut stamps = vec![(own, Region::constant(&own.to_ne_bytes()))];
-        for region in self.steps.iter().flat_map(Step::inputs) {
+        for region in self.steps.iter().flat_map(Step::inputs).chain(further.iter().copied()) {
             if let Source::Buffer(lease) = &region.source
                 && let Some((serial, offset)) = lease.stamp
                 && stamps.iter().all(|(known, _)| *known != serial)

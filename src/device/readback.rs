@@ -8,6 +8,9 @@ use super::pool::{Lease, Pool};
 use super::{Batch, Gpu, Mapping, Region, map};
 use crate::Result;
 
+/// Up to so many bytes share their buffer with the receipts, which saves a mapping. More may fill the largest buffer.
+const MOST_SHARED: u64 = 1 << 20;
+
 /// A mapped copy of some regions.
 pub struct Readback {
     view: Option<wgpu::BufferView>,
@@ -51,14 +54,22 @@ impl Batch<'_> {
         self.read(&[]).await.map(drop)
     }
 
-    /// The receipts have a buffer of their own, since the regions may fill the largest that there is.
     async fn fetch(&mut self, regions: &[&Region]) -> Result<Readback> {
         let gpu = self.gpu;
-        let wanted = self.stage(regions).await?;
-        self.sign().await?;
-        let receipts = self.stage(&self.receipts.regions().iter().collect::<Vec<_>>()).await?;
-        self.send().await?;
+        self.sign(regions).await?;
+        let pages = self.receipts.regions();
+        let pages: Vec<&Region> = pages.iter().collect();
         let ask = |staged: &Staged| map(&staged.lease.buffer, wgpu::MapMode::Read);
+        if regions.iter().map(|region| region.size).sum::<u64>() <= MOST_SHARED.min(gpu.caps.binding_bytes / 2) {
+            let both = self.stage(&[regions, &pages].concat()).await?;
+            self.send().await?;
+            let mapping = gpu.checked(|| ask(&both)).await?;
+            let both = both.open(gpu, mapping).await?;
+            self.receipts.check(|page| both.part(regions.len() + page))?;
+            return Ok(both);
+        }
+        let (wanted, receipts) = (self.stage(regions).await?, self.stage(&pages).await?);
+        self.send().await?;
         let (first, second) = gpu.checked(|| (ask(&wanted), ask(&receipts))).await?;
         let (wanted, receipts) = (wanted.open(gpu, first).await?, receipts.open(gpu, second).await?);
         self.receipts.check(|page| receipts.part(page))?;

@@ -93,6 +93,14 @@ impl Symmetric {
 
     /// For each i, Σⱼ map(aᵢⱼ) · vector[j], in f64.
     pub fn mapped_times(&self, map: impl Fn(f64) -> f64, vector: &[f64]) -> Vec<f64> {
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || self.mapped_times_inline(map, vector),
+        )
+    }
+
+    #[inline(always)]
+    fn mapped_times_inline(&self, map: impl Fn(f64) -> f64, vector: &[f64]) -> Vec<f64> {
         let mut result = vec![0.0; self.order];
         for i in 0..self.order {
             let row = &self.hi[self.row(i)];

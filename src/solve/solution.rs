@@ -41,6 +41,14 @@ pub struct Solution {
     pub weights_error: f64,
 }
 
+/// What a further pass in the same arithmetic could still do.
+struct Corrected {
+    /// Only the pass's own rounding is left in the RSS.
+    is_finest: bool,
+    /// The same for the coefficients, and the residuals were already about as small as they get.
+    is_settled: bool,
+}
+
 impl Solution {
     /// What the sweep itself gives.
     pub fn new(system: &System) -> Self {
@@ -93,9 +101,9 @@ impl Solution {
                 break;
             }
             let before: f64 = self.errors.iter().sum();
-            let is_finest = self.correct(backend, input, system, number).await?;
+            let Corrected { is_finest, is_settled } = self.correct(backend, input, system, number).await?;
             self.judge(backend, input, system, is_finest).await?;
-            if self.errors.iter().sum::<f64>() > 0.3 * before {
+            if is_settled || self.errors.iter().sum::<f64>() > 0.3 * before {
                 break;
             }
         }
@@ -165,14 +173,14 @@ impl Solution {
         Ok(())
     }
 
-    /// β += C·e, with e from a pass in `number`. Returns whether only the pass's own rounding is left in the RSS.
+    /// β += C·e, with e from a pass in `number`.
     async fn correct(
         &mut self,
         backend: &mut Backend<'_>,
         input: &mut Input<'_>,
         system: &System,
         number: Number,
-    ) -> Result<bool> {
+    ) -> Result<Corrected> {
         let moments = &system.moments;
         let start: Vec<DoubleDouble> = self.beta.iter().map(|&value| rounded(value, number)).collect();
         let line = LinearPredictor {
@@ -199,15 +207,22 @@ impl Solution {
 
         let blur = self.blur(system, number);
         let (step, length) = (system.norms(&step), pass.sums[Y].hi.sqrt());
-        let error = |slot: usize| {
+        // Xᵀe is a column of a gram, in which e may be tied. No pattern is worse than every entry erring by `own`.
+        let of_sums =
+            Rounding::of_rows(Arithmetic::uniform(number), (moments.row_counts.rows as usize, pass.chain), 1, 0);
+        let of_pass = |slot: usize| {
             let row = system.rows[slot];
-            row.error(step, moments.rounding) + system.variances[slot].sqrt() * blur + row.euclidean * own * length
+            let summing = row.error(Norms::of_tied_column(length), of_sums).min(row.euclidean * own * length);
+            system.variances[slot].sqrt() * blur + summing
         };
-        self.errors = (0..start.len()).map(error).collect();
+        self.errors =
+            (0..start.len()).map(|slot| system.rows[slot].error(step, moments.rounding) + of_pass(slot)).collect();
+        let is_settled =
+            self.rss.hi > 0.99 * pass.sums[Y].hi && system.kept().all(|slot| self.errors[slot] <= 1.1 * of_pass(slot));
         let from_step =
             step.error(step, moments.rounding) + own * length * length + ridge_error(system, &self.beta, &self.errors);
         self.rss_error = from_step + blur * (2.0 * self.rss.hi.max(0.0).sqrt() + blur);
-        Ok(from_step <= blur * blur)
+        Ok(Corrected { is_finest: from_step <= blur * blur, is_settled })
     }
 
     /// Correct digits of σ, or all of them if it means nothing.

@@ -20,6 +20,10 @@ pub struct Norms {
 }
 
 impl Norms {
+    pub fn of_tied_column(length: f64) -> Self {
+        Self { euclidean: length, largest: length, tied: length }
+    }
+
     /// The likely size of aᵀ·ΔM·b.
     pub fn error(self, other: Self, rounding: Rounding) -> f64 {
         let scattered = rounding.scattered * self.euclidean * other.euclidean;

@@ -60,6 +60,19 @@ fn a_close_fit_is_refined_and_not_repeated() {
 }
 
 #[test]
+fn refinement_stops_when_only_its_own_rounding_is_left() {
+    let sample = Sample::new(200_000, 4, false, 3, |_, row, random| {
+        row.fill_with(|| normal(random));
+        row[3] = row[2] + 1e-3 * row[3];
+        row[0] + normal(random)
+    });
+    let fit = sample.fit(&GPU, &Options::default().precision(Precision::Double));
+    Exact::of(&sample, true).check(&fit, 7.0, "gpu");
+    assert!(fit.digits() < 10.0, "it reached its aim, which would also have stopped it");
+    assert_eq!(dispatches(&fit, "project_fused"), 1);
+}
+
+#[test]
 fn an_ill_conditioned_problem_is_repeated_wider_or_flagged() {
     let sample = Sample::new(160_000, 8, false, 2, |_, row, random| {
         row.fill_with(|| normal(random));

@@ -16,6 +16,8 @@ use crate::number::{Arithmetic, Number, Rounding};
 const PARTIAL_BYTES: usize = 96 << 20;
 /// The most runs added into one partial, which is itself a running sum in the product type.
 const MOST_RUNS: usize = 96;
+/// The rows that an invocation sums in f64, where a shorter run costs only more workgroups. It often saves a second pass.
+const SHORT_RUN: usize = 64;
 
 /// The error of a standardised value that is too small for two f16 to hold in full: half their last place, over the gain.
 const QUANTUM: f64 = 1.0 / (1u64 << 31) as f64;
@@ -64,7 +66,12 @@ impl Plan {
 
     /// A workgroup takes at least a few steps, to pay for its flush.
     pub fn groups(&self, rows: usize) -> usize {
-        self.steps(rows).div_ceil(8).min(self.wanted_groups).max(self.steps(rows).div_ceil(self.most_steps))
+        let (steps, tiling) = (self.steps(rows), self.variant.tiling);
+        let wanted = match self.variant.input() == Number::F64 && !tiling.flushes {
+            true => (steps * tiling.depth as usize / SHORT_RUN).min(self.most_groups).max(self.wanted_groups),
+            false => self.wanted_groups,
+        };
+        steps.div_ceil(8).min(wanted).max(steps.div_ceil(self.most_steps))
     }
 
     /// The longest chain of additions behind one partial sum.
