@@ -21,7 +21,7 @@ use crate::{Error, Result};
 /// let fit = |formula| engine.fit_table(&flats, &Regression::new(formula), &Options::default())?.saved_model();
 /// let models = [fit("price ~ area")?, fit("price ~ area + km_to_centre")?];
 /// let latex = Comparison::new(&models).drop("Intercept").table(Format::Latex)?;
-/// assert!(latex.contains(r"km\_to\_centre &"));
+/// assert!(latex.contains(r"km\_to\_centre") && !latex.contains("Intercept"));
 /// # Ok::<(), olsgpu::Error>(())
 /// ```
 #[derive(Clone, Debug)]
