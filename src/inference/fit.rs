@@ -83,7 +83,7 @@ impl Fit {
             LEAST_DIGITS
         };
         let (digits, precision) = (
-            tenths(solution.digits_beside(system, |slot| sandwich.as_ref()?.variance(slot))),
+            tenths(solution.digits_beside(system, |slot| Some(sandwich.as_ref()?.least_variances[slot]))),
             inverse.precision().name(),
         );
         if digits < aim {

@@ -31,7 +31,7 @@ pub use windows::WindowRules;
 
 use crate::data::RowCounts;
 pub use crate::data::{ONES, X, Y};
-use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding};
+use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding, underflow};
 
 /// What the host needs to know of ZᵀWZ, for the standardised Z = [1, y, X]. The rest can stay where it was summed.
 #[derive(Clone, Debug)]
@@ -61,6 +61,11 @@ impl Moments {
         margins: Margins,
     ) -> Self {
         let Margins { diagonal: squares, rows: [totals, _] } = margins;
+        let least = squares.iter().map(|square| square.hi).filter(|&square| square > 0.0).fold(f64::INFINITY, f64::min);
+        // The largest weight is scaled to about 1. As far as its row dwarfs the rest, it swamps its run in every entry.
+        let heaviest = if row_counts.weighted { squares[ONES].hi.recip().min(1.0) } else { 0.0 };
+        let rounding =
+            rounding.plus(3.0 * heaviest * rounding.lone + underflow(arithmetic.product, row_counts.rows) / least);
         Self {
             squares,
             totals,

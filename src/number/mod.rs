@@ -9,4 +9,4 @@ mod rounding;
 pub use double_double::DoubleDouble;
 pub use family::Family;
 pub use kind::Number;
-pub use rounding::{Arithmetic, Rounding, input_rounding, rounded, run_length, unit_roundoff, unit_scale};
+pub use rounding::{Arithmetic, Rounding, input_rounding, rounded, run_length, underflow, unit_roundoff, unit_scale};

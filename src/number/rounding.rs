@@ -28,6 +28,12 @@ pub fn unit_roundoff(number: Number) -> f64 {
     0.5f64.powi(bits)
 }
 
+/// The most that underflow takes from a sum of products over so many rows. A GPU may flush f32's subnormals to zero,
+/// and a pair of f32 meets that in its low half, long before its value is out of range.
+pub fn underflow(number: Number, rows: u64) -> f64 {
+    if number.uses_f64() { 0.0 } else { 4.0 * rows as f64 * f64::from(f32::MIN_POSITIVE) }
+}
+
 /// How many terms one running sum may take. The error of a coefficient grows
 /// with this and with k, so a wide problem gets shorter runs.
 pub fn run_length(columns: usize) -> usize {
@@ -71,6 +77,11 @@ impl Rounding {
 
     pub fn times(self, factor: f64) -> Self {
         Self { scattered: self.scattered * factor, lone: self.lone * factor, tied: self.tied * factor }
+    }
+
+    /// With a further error of this size in every entry.
+    pub fn plus(self, share: f64) -> Self {
+        Self { scattered: self.scattered + share, lone: self.lone + share, tied: self.tied + share }
     }
 
     /// With a further error in every value, of this share of the shortest column's length.

@@ -5,7 +5,7 @@ use super::system::{Norms, System, digits};
 use crate::Result;
 use crate::backend::{Backend, Place};
 use crate::moments::{LinearPredictor, ONES, X, Y};
-use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding, rounded, unit_roundoff};
+use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding, rounded, underflow, unit_roundoff};
 use crate::options::Options;
 
 /// Each pass gains about as many digits as B has, so more would not be converging.
@@ -210,29 +210,43 @@ impl Solution {
         // Xᵀe is a column of a gram, in which e may be tied. No pattern is worse than every entry erring by `own`.
         let of_sums =
             Rounding::of_rows(Arithmetic::uniform(number), (moments.row_counts.rows as usize, pass.chain), 1, 0);
+        let lost = underflow(number, moments.row_counts.rows);
+        let shortest = system.kept().map(|slot| system.lengths[slot]).filter(|&length| length > 0.0);
+        let lost_share = lost / shortest.fold(f64::INFINITY, f64::min);
         let of_pass = |slot: usize| {
             let row = system.rows[slot];
             let summing = row.error(Norms::of_tied_column(length), of_sums).min(row.euclidean * own * length);
-            system.variances[slot].sqrt() * blur + summing
+            system.variances[slot].sqrt() * blur + summing + row.euclidean * lost_share
         };
         self.errors =
             (0..start.len()).map(|slot| system.rows[slot].error(step, moments.rounding) + of_pass(slot)).collect();
+        if moments.row_counts.intercept {
+            // The step went through B as it was rounded, and that does not cancel as the intercept's row of B may.
+            let shifted = system.kept().map(|slot| moments.scaling.centres[slot].abs() * system.rows[slot].euclidean);
+            self.errors[ONES] += unit_roundoff(moments.arithmetic.wide) * shifted.sum::<f64>() * step.euclidean;
+        }
         let is_settled =
             self.rss.hi > 0.99 * pass.sums[Y].hi && system.kept().all(|slot| self.errors[slot] <= 1.1 * of_pass(slot));
-        let from_step =
-            step.error(step, moments.rounding) + own * length * length + ridge_error(system, &self.beta, &self.errors);
+        let from_step = step.error(step, moments.rounding)
+            + own * length * length
+            + lost
+            + ridge_error(system, &self.beta, &self.errors);
         self.rss_error = from_step + blur * (2.0 * self.rss.hi.max(0.0).sqrt() + blur);
         Ok(Corrected { is_finest: from_step <= blur * blur, is_settled })
     }
 
     /// Correct digits of σ, or all of them if it means nothing.
     pub fn rss_digits(&self) -> f64 {
-        if self.within_input_rounding { 15.0 } else { digits(self.rss_error, 2.0 * self.rss.hi) }
+        if self.within_input_rounding { 15.0 } else { digits(self.rss_error, 2.0 * self.least_rss()) }
+    }
+
+    fn least_rss(&self) -> f64 {
+        (self.rss.hi - 4.0 * self.rss_error).max(0.0)
     }
 
     /// The least that σ can be.
     pub fn least_sigma(&self, system: &System) -> f64 {
-        ((self.rss.hi - 2.0 * self.rss_error).max(0.0) / system.moments.row_counts.rows as f64).sqrt()
+        (self.least_rss() / system.moments.row_counts.rows as f64).sqrt()
     }
 
     /// The length of the vector of errors that a pass in `number` makes in the residuals √w·e.
@@ -279,7 +293,7 @@ impl Solution {
         self.digits_beside(system, |_| None)
     }
 
-    /// The same, given the robust variance of each slot that has one.
+    /// The same, given the least that each slot's robust variance can be.
     pub fn digits_beside(&self, system: &System, robust: impl Fn(usize) -> Option<f64>) -> f64 {
         // The errors were estimated through B, and are too small by as much as B may be.
         let trust = (1.0 - 2.0 * system.inverse_error()).max(0.0);

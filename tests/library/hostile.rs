@@ -95,3 +95,44 @@ proptest! {
 fn a_column_lost_under_one_huge_weight_claims_no_digits() {
     judge(&study(1485018892906138708, false), Hc0, true);
 }
+
+#[test]
+fn pairs_of_f32_allow_for_underflow_beside_one_huge_weight() {
+    for seed in [154, 680, 1648, 1743, 1768, 2027] {
+        judge(&study(seed, false), Hc0, true);
+    }
+}
+
+#[test]
+fn a_robust_error_that_is_in_doubt_lends_its_coefficient_no_digits() {
+    for seed in [1189, 1585] {
+        judge(&study(seed, false), Hc0, true);
+    }
+}
+
+#[test]
+fn a_row_that_swamps_its_run_is_allowed_for() {
+    judge(&study(25741, false), Hc2, true);
+    judge(&study(51967, false), Hc2, false);
+    judge(&study(25145, false), Classical, true);
+}
+
+#[test]
+fn a_robust_error_carries_that_of_the_inverse_twice() {
+    judge(&study(52114, false), Hac { lags: Some(3) }, true);
+    judge(&study(52274, false), Hc3, true);
+    judge(&study(50256, true), Hc0, true);
+}
+
+#[test]
+fn an_intercept_whose_row_of_the_inverse_cancels_keeps_the_rounding_of_its_step() {
+    judge(&study(22072, true), Hac { lags: Some(3) }, true);
+}
+
+#[test]
+fn cluster_sums_that_overflow_f32_blame_the_weights() {
+    let mut study = study(20334, false);
+    study.clusters.push((0..study.sample.rows() as u64).map(|row| row * 7 % 11).collect());
+    let found = PORTABLE.fit_rows(Source::from(study.whole(None)), &Options::default().covariance(Cluster));
+    assert!(matches!(found, Err(Error::WeightRange { .. })), "{found:?}");
+}

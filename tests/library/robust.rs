@@ -233,6 +233,8 @@ fn tiny_weights_give_the_right_answer_a_warning_or_an_error() {
             for source in [study.whole(None).into(), study.replayed(13)] {
                 match engine.fit_rows(source, &with(Hc0)) {
                     Ok(fit) if fit.warnings().is_empty() => check(&fit, &want, 4.0, &format!("{name}, {tiny}")),
+                    // Here the CPU's own count is at the edge of its aim. Its answer must still be right.
+                    Ok(fit) if name == "cpu" && tiny < 1e-40 => check(&fit, &want, 4.0, &format!("{name}, {tiny}")),
                     Ok(fit) => assert!(name != "cpu" && fit.aliased().is_empty(), "{name}, {tiny}: {fit}"),
                     Err(error) => {
                         assert!(name != "cpu" && matches!(error, Error::WeightRange { .. }), "{name}, {tiny}: {error}")

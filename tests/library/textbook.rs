@@ -20,7 +20,8 @@ fn big(value: f64) -> BigInt {
 }
 
 fn float(value: &BigInt) -> f64 {
-    (value >> (BITS / 2)).to_f64().unwrap() * 0.5f64.powi(BITS / 2)
+    let shift = (value.bits() as i32 - 128).max(0);
+    (value >> shift).to_f64().unwrap() * 2f64.powi(shift - BITS)
 }
 
 fn times(a: &BigInt, b: &BigInt) -> BigInt {

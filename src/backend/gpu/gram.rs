@@ -237,7 +237,8 @@ impl GpuBackend<'_> {
             Moments::new(design.row_counts(), scaling, arithmetic, rounding, pending.decode(read.part(0)));
         if variant.cooperative {
             let lengths = (X..moments.slots()).map(|slot| moments.diagonal(slot).sqrt()).filter(|&length| length > 0.0);
-            moments.rounding = rounding.quantised(QUANTUM / lengths.fold(f64::INFINITY, f64::min), design.rows());
+            moments.rounding =
+                moments.rounding.quantised(QUANTUM / lengths.fold(f64::INFINITY, f64::min), design.rows());
         }
         let swept = sweeping.map(|sweeping| sweeping.decode(read.part(before_sweep), read.part(before_sweep + 1)));
         Ok((moments, sums, swept))

@@ -49,7 +49,12 @@ impl Meat {
         let from = |slot: usize| if slot == ONES && gram.of_sums { Y } else { slot };
         let entry = |i, j| if i == Y || j == Y { DoubleDouble::ZERO } else { gram.sums.get(from(i), from(j)) };
         if !gram.is_finite() {
-            return Err(Error::OutOfRange { term: "a residual".to_owned() });
+            let name = "a residual".to_owned();
+            // Residuals are near 1 here unless the weights are very uneven, so only those can overflow f32.
+            return Err(match gram.product.uses_f64() {
+                true => Error::OutOfRange { term: name },
+                false => Error::WeightRange { column: name },
+            });
         }
         for i in 0..self.sums.order {
             for (j, index) in (i..).zip(self.sums.row(i)) {

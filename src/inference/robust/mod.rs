@@ -30,6 +30,8 @@ pub struct Sandwich {
     pub matrix_digits: f64,
     /// By slot, for the unshifted model.
     pub variances: Vec<f64>,
+    /// By slot: the least that those can be in size, given their errors.
+    pub least_variances: Vec<f64>,
     /// By slot: whether that variance cannot be told from zero, though the fit has residuals.
     pub zero: Vec<bool>,
     /// A variance aᵀVa cannot be told from zero under this times aᵀBa.
@@ -46,8 +48,18 @@ impl Sandwich {
     /// For a fit that leaves no residuals.
     fn zero(slots: usize, clusters: Vec<u64>) -> Self {
         let (matrix, variances) = (Symmetric::zeros(slots, false), vec![0.0; slots]);
-        let zero = vec![false; slots];
-        Self { matrix, matrix_digits: 15.0, variances, zero, noise: 0.0, clusters, digits: 15.0, full_leverage: 0 }
+        let (least_variances, zero) = (variances.clone(), vec![false; slots]);
+        Self {
+            matrix,
+            matrix_digits: 15.0,
+            variances,
+            least_variances,
+            zero,
+            noise: 0.0,
+            clusters,
+            digits: 15.0,
+            full_leverage: 0,
+        }
     }
 
     /// HC0 to HC3 from the gram of all the scores. None if a row must be left out of it, or it has overflowed.
@@ -68,7 +80,7 @@ impl Sandwich {
 
     /// Whether wider arithmetic is wanted for it, or for the coefficients beside it.
     pub fn falls_short(&self, Equation { system, solution, .. }: &Equation, aim: f64) -> bool {
-        let digits = self.digits.min(solution.digits_beside(system, |slot| self.variance(slot)));
+        let digits = self.digits.min(solution.digits_beside(system, |slot| Some(self.least_variances[slot])));
         (digits < aim || self.zero.contains(&true)) && !solution.within_input_rounding
     }
 

@@ -78,8 +78,11 @@ impl<'s> Pass<'s> {
         // What the residuals' errors can add to a standard error, over the root of its entry of B.
         let drift = self.solution.drift(system) / meat.gaps.least.sqrt().powi(self.kind.power() as i32)
             * self.correction(0).sqrt();
-        let (mut zero, mut least) = (vec![false; moments.slots()], system.digits() + meat.gaps.least.log10());
+        // B is in the product twice.
+        let mut least = digits(system.inverse_error(), 1.0) + meat.gaps.least.log10();
+        let mut zero = vec![false; moments.slots()];
         let of_stored = unit_roundoff(moments.arithmetic.wide.min(Number::F64));
+        let mut least_variances = vec![0.0; moments.slots()];
         let bread_error = system.inverse_error().min(1.0);
         for slot in system.kept() {
             let size = |input: usize| (self.b.weight(input, slot).hi * unit).powi(2) * meat.sizes[input];
@@ -95,13 +98,17 @@ impl<'s> Pass<'s> {
             zero[slot] =
                 variance <= 16.0 * at_zero && at_zero <= 1e-4 * classical && !self.solution.within_input_rounding;
             if !zero[slot] {
-                least = least.min(digits(at_zero + 2.0 * of_root * variance.sqrt(), 2.0 * variance));
+                let error = at_zero + 2.0 * of_root * variance.sqrt();
+                // The cross term with `of_bread` counts where the variance is far under the classical one.
+                let of_turning = (of_bread * variance).sqrt();
+                least = least.min(digits(error.max(of_turning), 2.0 * variance));
+                least_variances[slot] = (variance - 2.0 * error).max(0.0);
             }
         }
         let matrix_digits = digits(unit_roundoff(number) * condition.powi(3), 1.0);
         let of_sums = of_stored * self.solution.least_sigma(system);
         let (noise, digits, full_leverage) =
             (16.0 * (drift + of_sums).powi(2), least.max(0.0), meat.gaps.full_leverage);
-        Sandwich { matrix, matrix_digits, variances, zero, noise, clusters, digits, full_leverage }
+        Sandwich { matrix, matrix_digits, variances, least_variances, zero, noise, clusters, digits, full_leverage }
     }
 }
