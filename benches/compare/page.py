@@ -235,9 +235,18 @@ The command on 5.5 million rows of 20 numbers, in the page cache. Times and peak
 {beside(small, files)}"""
 
 
-def page(card: Machine, small: Machine) -> str:
+def with_card(card: Machine) -> str:
+    if not card.parts:
+        return "This version has not been measured on a GPU. [Performance](performance.md#on-an-h100) has a guide to what to expect."
     tests = card.row("tests", "library", "gpu")
     sections = "\n\n".join(section(card) for section in (dense, jobs, formulas, many, sparse, kernels))
+    return f"""On {card.description}.
+{f"The library's {tests.note} tests pass there." if tests else "The tests have not passed there."}
+
+{sections}"""
+
+
+def page(card: Machine, small: Machine) -> str:
     return f"""# Benchmarks
 
 Written by `benches/compare`. [Performance](performance.md) has the method, the command, and the causes of the losses.
@@ -246,10 +255,7 @@ those of the worst standard error.
 
 ## With a GPU
 
-On {card.description}.
-{f"The library's {tests.note} tests pass there." if tests else "The tests have not passed there."}
-
-{sections}
+{with_card(card)}
 
 ## Without one
 
