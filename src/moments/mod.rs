@@ -98,6 +98,12 @@ impl Moments {
         self.squares[ONES]
     }
 
+    /// Whether a few rows may hold most of a column's squares. Its sampled values are scaled to span under 4, so the
+    /// sum is then either that of four such rows, or more than all of them could give.
+    pub fn rests_on_few_rows(&self, slot: usize) -> bool {
+        !(64.0..=4.0 * self.mass().hi).contains(&self.diagonal(slot))
+    }
+
     /// The sum of squares about the mean.
     pub fn centred(&self, slot: usize) -> DoubleDouble {
         let total = self.totals[slot];

@@ -78,8 +78,9 @@ impl<'s> Pass<'s> {
         // What the residuals' errors can add to a standard error, over the root of its entry of B.
         let drift = self.solution.drift(system) / meat.gaps.least.sqrt().powi(self.kind.power() as i32)
             * self.correction(0).sqrt();
-        // B is in the product twice.
-        let mut least = digits(system.inverse_error(), 1.0) + meat.gaps.least.log10();
+        // B is in the product twice. The estimate of its error has room for that, unless a few rows swamp a sum.
+        let uses = if system.kept().any(|slot| moments.rests_on_few_rows(slot)) { 2.0 } else { 1.0 };
+        let mut least = digits(uses * system.inverse_error(), 2.0) + meat.gaps.least.log10();
         let mut zero = vec![false; moments.slots()];
         let of_stored = unit_roundoff(moments.arithmetic.wide.min(Number::F64));
         let mut least_variances = vec![0.0; moments.slots()];
@@ -100,7 +101,7 @@ impl<'s> Pass<'s> {
             if !zero[slot] {
                 let error = at_zero + 2.0 * of_root * variance.sqrt();
                 // The cross term with `of_bread` counts where the variance is far under the classical one.
-                let of_turning = (of_bread * variance).sqrt();
+                let of_turning = 0.5 * uses * (of_bread * variance).sqrt();
                 least = least.min(digits(error.max(of_turning), 2.0 * variance));
                 least_variances[slot] = (variance - 2.0 * error).max(0.0);
             }
