@@ -1,15 +1,25 @@
 //! Finds adapters and opens a device on one.
 
+use std::sync::Mutex;
+
 use wgpu::{Adapter, Backend, Backends, DeviceType, Features, Limits};
 
-use super::Gpu;
 use super::instance::INSTANCE;
 use super::kernel::{COOPERATIVE, suits_matrix_units};
+use super::{Gpu, lock};
 use crate::{Error, Result};
+
+/// NVIDIA's driver is reported to crash when threads open devices at the same time. wgpu lists
+/// adapters and opens devices before it returns its future, so the lock need not be held while waiting.
+fn alone<T>(call: impl FnOnce() -> T) -> T {
+    static DRIVERS: Mutex<()> = Mutex::new(());
+    let _held = lock(&DRIVERS);
+    call()
+}
 
 /// Every adapter, the best first. `WGPU_BACKEND` narrows the search.
 pub async fn adapters() -> Vec<Adapter> {
-    let mut found = INSTANCE.enumerate_adapters(Backends::all()).await;
+    let mut found = alone(|| INSTANCE.enumerate_adapters(Backends::all())).await;
     found.retain(|adapter| adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS));
     found.sort_by_key(|adapter| {
         let info = adapter.get_info();
@@ -43,7 +53,13 @@ pub async fn open(adapter: &Adapter, portable: bool) -> Result<Gpu> {
             descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
         }
     }
-    let (device, queue) =
-        adapter.request_device(&descriptor).await.map_err(|error| Error::Device { message: error.to_string() })?;
+    let (device, queue) = request(adapter, &descriptor).await?;
     Ok(Gpu::new(device, queue))
+}
+
+pub async fn request(
+    adapter: &Adapter,
+    descriptor: &wgpu::DeviceDescriptor<'_>,
+) -> Result<(wgpu::Device, wgpu::Queue)> {
+    alone(|| adapter.request_device(descriptor)).await.map_err(|error| Error::Device { message: error.to_string() })
 }

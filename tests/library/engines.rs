@@ -37,7 +37,7 @@ pub fn all() -> [(&'static str, &'static Engine); 3] {
 pub fn with_limits(required_limits: wgpu::Limits) -> Engine {
     let required_features = wgpu::Features::SHADER_F64 | wgpu::Features::SHADER_INT64;
     let descriptor = wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
-    let (device, queue) = block_on(best_adapter().request_device(&descriptor)).unwrap();
+    let (device, queue) = block_on(adapter::request(&best_adapter(), &descriptor)).unwrap();
     Engine::from_wgpu(&device, &queue)
 }
 

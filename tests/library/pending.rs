@@ -10,7 +10,7 @@ use super::engines;
 use super::engines::GPU;
 use super::sample::{Order, Sample};
 use crate::engine::workers::Workers;
-use crate::{Error, Matrix, Options};
+use crate::{Device, Engine, Error, Matrix, Options};
 
 const LONG: Duration = Duration::from_secs(300);
 
@@ -72,6 +72,14 @@ fn threads_share_an_engine_while_handles_are_dropped() {
             });
         }
     });
+}
+
+#[test]
+fn threads_open_engines_at_the_same_time() {
+    let sample = Sample::easy(300, 2, true);
+    let fit = || sample.fit(&Engine::new(Device::Gpu).unwrap(), &Options::default()).coefficients().to_vec();
+    let fits = thread::scope(|scope| [(); 4].map(|()| scope.spawn(fit)).map(|thread| thread.join().unwrap()));
+    assert!(fits.iter().all(|each| *each == fits[0]), "{fits:?}");
 }
 
 #[test]
