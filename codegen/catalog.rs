@@ -51,6 +51,7 @@ const PROBE: Template = template("probe", "probe", probe::probe, &[]);
 const REGISTERS: Template = template("gram/registers", "gram", gram::registers, GRID);
 const TILES: Template =
     template("gram/tiles", "gram", gram::tiles, &[32, 64, 96, 128, 160, 192, 256, 288, 384, 544, 1024]);
+const RING: Template = template("gram/ring", "gram", gram::ring, &[]);
 const COOPERATIVE: Template = template("gram/cooperative", "gram", gram::cooperative, &[]);
 const CROSS: Template = template("gram/cross", "gram_cross", gram::cross, &[]);
 const REDUCE: Template = template("reduce", "reduce", reduce::reduce, GRID);
@@ -130,6 +131,10 @@ const ENTRIES: &[Entry] = &[
     (TILES,     SINGLE,  &[ANY],                     &[256, 64]),
     (REGISTERS, DOUBLE,  &[4],                       &[128, 64]),
     (REGISTERS, DOUBLE,  &[8],                       &[64]),
+    (RING,      DOUBLE,  &[32],                      &[64]),
+    (RING,      DOUBLE,  &[64],                      &[128]),
+    (RING,      DOUBLE,  &[128],                     &[128]),
+    (RING,      DOUBLE,  &[256],                     &[256]),
     (TILES,     DOUBLE,  &[16, 24, 48],              &[64]),
     (TILES,     DOUBLE,  &[32, 64],                  &[128, 64]),
     (TILES,     DOUBLE,  &[96],                      &[256, 96]),

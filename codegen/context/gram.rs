@@ -18,16 +18,7 @@ pub fn registers(point: Point) -> Shape {
     let value_bytes = point.input.quad_bytes() as u32 / 4;
     let rows = (64 / (k_bucket * value_bytes)).max(1);
     let last_width = if size.ilog2().is_multiple_of(2) { 4 } else { 8 };
-    let tiling = Tiling {
-        rows: rows * size,
-        columns: k_bucket,
-        depth: rows,
-        fold: 16,
-        blocked: false,
-        tiles: 1,
-        edge: k_bucket,
-        flushes: false,
-    };
+    let tiling = Tiling { rows: rows * size, columns: k_bucket, depth: rows, fold: 16, parts: 1, ..Tiling::default() };
     Shape::new(size, tiling, &Registers { quads: k_bucket / 4, rows, last_width })
 }
 
@@ -113,6 +104,7 @@ pub fn tiles(point: Point) -> Shape {
         tiles: tiles / members,
         edge: 4 * edge * style.cluster,
         flushes: true,
+        ..Tiling::default()
     };
     let (spread, planes) = (quads / edge, point.number == Number::F64);
     Shape::new(
@@ -135,6 +127,48 @@ pub fn tiles(point: Point) -> Shape {
             capacity,
         },
     )
+}
+
+#[derive(Serialize)]
+struct Ring {
+    quads: u32,
+    units: u32,
+    tiles: u32,
+    parts: u32,
+    slices: u32,
+    step: u32,
+    depth: u32,
+    fetches: u32,
+    plane: u32,
+    pad: u32,
+    /// The first width of the tree over a step's rows.
+    corner_width: u32,
+}
+
+pub fn ring(point: Point) -> Shape {
+    let Point { k_bucket, size, .. } = point;
+    let (quads, units) = (k_bucket / 4, k_bucket / 16);
+    let tiles = (2 * units * units).min(size);
+    let (parts, slices, lines) = (2 * units * units / tiles, size / tiles, size / quads);
+    // A tile takes half of the registers. These are the counts that leave none spilled on a Hopper card.
+    let fetches = if (k_bucket, size) == (64, 128) { 3 } else { 2 };
+    let step = fetches * lines;
+    let depth = step / slices;
+    let tiling = Tiling {
+        rows: step,
+        columns: k_bucket,
+        depth: depth.max(fetches),
+        fold: slices.max(lines),
+        parts,
+        flushes: true,
+        // With more parts, the residuals do not fit the registers.
+        takes_guide: parts == 1,
+        ..Tiling::default()
+    };
+    let (plane, pad) = ((step * (quads + 2)).max(4 * size), if quads == 8 { 2 } else { 1 });
+    let corner_width = step.next_power_of_two() / 2;
+    let context = Ring { quads, units, tiles, parts, slices, step, depth, fetches, plane, pad, corner_width };
+    Shape::new(size, tiling, &context)
 }
 
 /// The side of a cooperative matrix, and the invocations that hold one.
@@ -173,7 +207,7 @@ pub fn cooperative(point: Point) -> Shape {
         blocked,
         tiles,
         edge: tile,
-        flushes: false,
+        ..Tiling::default()
     };
     let (fetches, capacity) = (step.div_ceil(lines), size.max(held * SIDE * SIDE / 4));
     let context =

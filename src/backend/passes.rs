@@ -104,7 +104,7 @@ impl<'g> Backend<'g> {
         (sums, rounding): (Symmetric, Rounding),
         sweep: bool,
     ) -> Result<GramPass> {
-        let moments = Moments::new(design.row_counts(), scaling, arithmetic, rounding, Margins::of(&sums));
+        let moments = Moments::of_rows(design.row_counts(), scaling, arithmetic, rounding, Margins::of(&sums));
         if !sweep {
             return Ok(GramPass { moments, sums: PlacedSymmetric::Host(sums), swept: None });
         }

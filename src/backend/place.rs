@@ -29,7 +29,7 @@ pub struct Work {
 }
 
 impl Work {
-    /// The rates are round figures from docs/performance.md, on the cautious side for the GPU.
+    /// The rates are round figures from docs/benchmarks.md, on the cautious side for the GPU.
     pub fn of_fit(shape: Shape) -> Self {
         let (rows, columns, resident) = (shape.rows as f64, shape.columns as f64, shape.resident);
         let Some(entries) = shape.row_entries.map(|entries| entries + 2.0) else {

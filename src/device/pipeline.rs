@@ -107,6 +107,8 @@ fn module(gpu: &Gpu, variant: &Variant) -> wgpu::ShaderModule {
     //   `Summer::as_chunk` makes one for the sums that it has sized.
     // - `scalings` is indexed up to the last quad of k, and `Feed::new` sizes it for that.
     // - So is `beta`, in `Fused::new`. `factors` is indexed by a clamped row, and holds a number for each row of the chunk.
+    // - `guide` is indexed within `block_count` of its second plane, and `guide_kept` below 4 + k. Both are read only
+    //   if `guided`, and `eliminate` has then sized them for the same k. The guide's own `View` has fewer rows of the same span.
     // - A write to `partials` is guarded by `block_count` or the last quad of k, within the share
     //   of `workgroup_id.y`. The stage allocates a share for each.
     // - A write to `by_row` is guarded by `store_rows` and the row count, which the stage sizes it from.

@@ -131,8 +131,7 @@ impl MergedMoments {
         let rounding = self.rounding.times(growth).max(merging).max(sweeping);
         let moments =
             Moments::new(self.row_counts, self.scaling.clone(), arithmetic, rounding, Margins::of(&self.sums));
-        // The parts' errors already hold the allowances for their weights and underflow.
-        Moments { rounding, resolution: self.resolution, ..moments }
+        Moments { resolution: self.resolution, ..moments }
     }
 }
 

@@ -53,7 +53,7 @@ pub struct Moments {
 }
 
 impl Moments {
-    pub fn new(
+    fn new(
         row_counts: RowCounts,
         scaling: Scaling,
         arithmetic: Arithmetic,
@@ -61,11 +61,6 @@ impl Moments {
         margins: Margins,
     ) -> Self {
         let Margins { diagonal: squares, rows: [totals, _] } = margins;
-        let least = squares.iter().map(|square| square.hi).filter(|&square| square > 0.0).fold(f64::INFINITY, f64::min);
-        // The largest weight is scaled to about 1. As far as its row dwarfs the rest, it swamps its run in every entry.
-        let heaviest = if row_counts.weighted { squares[ONES].hi.recip().min(1.0) } else { 0.0 };
-        let rounding =
-            rounding.plus(3.0 * heaviest * rounding.lone + underflow(arithmetic.product, row_counts.rows) / least);
         Self {
             squares,
             totals,
@@ -80,6 +75,21 @@ impl Moments {
         }
     }
 
+    /// For sums that were just made. `rounding` gains the allowances for their weights and for underflow.
+    pub fn of_rows(
+        row_counts: RowCounts,
+        scaling: Scaling,
+        arithmetic: Arithmetic,
+        rounding: Rounding,
+        margins: Margins,
+    ) -> Self {
+        let moments = Self::new(row_counts, scaling, arithmetic, rounding, margins);
+        // The largest weight is scaled to about 1. As far as its row dwarfs the rest, it swamps its run in every entry.
+        let heaviest = if row_counts.weighted { moments.mass().hi.recip().min(1.0) } else { 0.0 };
+        let lost = underflow(arithmetic.product, row_counts.rows) / moments.shortest(0..moments.slots()).powi(2);
+        Self { rounding: rounding.plus(3.0 * heaviest * rounding.lone + lost), ..moments }
+    }
+
     pub fn slots(&self) -> usize {
         self.squares.len()
     }
@@ -91,6 +101,11 @@ impl Moments {
     /// The length of the column itself, whatever a ridge adds.
     pub fn length(&self, slot: usize) -> f64 {
         self.unpenalised.get(slot).copied().unwrap_or(self.diagonal(slot)).sqrt()
+    }
+
+    /// The least length among those of these columns that are not all zeros.
+    pub fn shortest(&self, slots: impl Iterator<Item = usize>) -> f64 {
+        slots.map(|slot| self.length(slot)).filter(|&length| length > 0.0).fold(f64::INFINITY, f64::min)
     }
 
     /// The sum of the scaled weights, which without weights is n.
@@ -228,6 +243,14 @@ impl Residuals {
         pairs.for_each(|(sum, more)| *sum = *sum + more.scaled(weight));
         self.chain = self.chain.max(part.chain);
     }
+}
+
+/// The residual pass for a sample's coefficients, which was made beside the moments.
+#[derive(Clone, Debug)]
+pub struct Guided {
+    /// By slot, with zero for y. Each is an f64.
+    pub beta: Vec<DoubleDouble>,
+    pub pass: Residuals,
 }
 
 /// A matrix W to multiply each standardised row by, as a function of two slots:

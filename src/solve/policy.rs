@@ -147,6 +147,7 @@ pub async fn solve(
     loop {
         let GramPass { mut moments, sums, swept } = input.gather(backend, options, ladder.arithmetic).await?;
         let mut swept = swept.expect("a sweep was asked for");
+        let guided = swept.guided.take();
         // The rows may be a wider copy of the caller's.
         moments.row_counts.stored = moments.row_counts.stored.min(shape.stored);
         moments.absorbed = moments.absorbed.or_else(|| input.absorbed.clone());
@@ -189,6 +190,9 @@ pub async fn solve(
             _ => digits(10.0 * solution.drift(&system), solution.least_sigma(&system)),
         };
         let is_enough = |found: &Solution| of_fit(found).min(of_residuals(found)) >= refined_to;
+        if let Some(guided) = &guided {
+            solution.follow(backend, input, (&system, guided), is_enough).await?;
+        }
         solution.refine(backend, input, (&system, arithmetic.wide), is_enough).await?;
         // Millions of rows can need more of β than a pass in f64 gives. A wider one costs far less than a wider gram.
         let will_do = |found: &Solution| of_fit(found).min(of_residuals(found) + 0.5) >= aim;

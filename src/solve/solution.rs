@@ -4,7 +4,7 @@ use super::input::Input;
 use super::system::{Norms, System, digits};
 use crate::Result;
 use crate::backend::{Backend, Place};
-use crate::moments::{LinearPredictor, ONES, X, Y};
+use crate::moments::{Guided, LinearPredictor, ONES, Residuals, X, Y};
 use crate::number::{Arithmetic, DoubleDouble, Number, Rounding, input_rounding, rounded, underflow, unit_roundoff};
 use crate::options::Options;
 
@@ -81,6 +81,30 @@ impl Solution {
             weights_error: 0.0,
             beta,
         }
+    }
+
+    /// Takes the step from a sample's coefficients, if one is needed and that one `is_enough`.
+    pub async fn follow(
+        &mut self,
+        backend: &mut Backend<'_>,
+        input: &Input<'_>,
+        (system, Guided { beta, pass }): (&System, &Guided),
+        is_enough: impl Fn(&Self) -> bool,
+    ) -> Result<()> {
+        // A step cannot take back what the sample gave to a column that all the rows leave out.
+        let is_usable = |(value, &kept): (&DoubleDouble, &bool)| value.hi == 0.0 || (kept && value.hi.is_finite());
+        // Nor has the guide a finer total sum of squares, which cancels if y is far from its centre.
+        let is_off_centre = system.moments.diagonal(Y) > 1e3 * self.tss.hi;
+        if self.exact || is_off_centre || is_enough(self) || !beta.iter().zip(&system.swept.kept).all(is_usable) {
+            return Ok(());
+        }
+        let mut stepped = self.clone();
+        let Corrected { is_finest, .. } = stepped.step(backend, system, Number::F64, (beta, pass)).await?;
+        stepped.judge(backend, input, system, is_finest).await?;
+        if is_enough(&stepped) {
+            *self = stepped;
+        }
+        Ok(())
     }
 
     /// Takes passes over the data in `number` until `is_enough`, or until they stop gaining.
@@ -193,8 +217,20 @@ impl Solution {
             true => input.residuals(backend, &line, moments).await?,
             false => input.residuals(&mut Backend::new(&Place::default(), &Options::default()), &line, moments).await?,
         };
+        self.step(backend, system, number, (&start, &pass)).await
+    }
+
+    /// The same, given the pass for the coefficients `start`.
+    async fn step(
+        &mut self,
+        backend: &mut Backend<'_>,
+        system: &System,
+        number: Number,
+        (start, pass): (&[DoubleDouble], &Residuals),
+    ) -> Result<Corrected> {
+        let moments = &system.moments;
         let gradient: Vec<DoubleDouble> =
-            pass.sums.iter().zip(pull(system, &start)).map(|(&sum, pull)| sum - pull).collect();
+            pass.sums.iter().zip(pull(system, start)).map(|(&sum, pull)| sum - pull).collect();
         let step = system.solve(backend, &gradient).await?;
         self.beta = start.iter().zip(&step).map(|(&start, &step)| start + step).collect();
         let slopes = pass.sums.iter().zip(pull(system, &self.beta)).map(|(&sum, pull)| sum + pull);
@@ -205,14 +241,13 @@ impl Solution {
         let tss = squares - sum * sum / moments.mass();
         self.tss = if tss.hi > 8.0 * own * squares.hi { tss } else { DoubleDouble::ZERO };
 
-        let blur = self.blur(system, number);
+        let blur = blur(system, number, start).max(blur(system, number, &self.beta));
         let (step, length) = (system.norms(&step), pass.sums[Y].hi.sqrt());
         // Xᵀe is a column of a gram, in which e may be tied. No pattern is worse than every entry erring by `own`.
         let of_sums =
             Rounding::of_rows(Arithmetic::uniform(number), (moments.row_counts.rows as usize, pass.chain), 1, 0);
         let lost = underflow(number, moments.row_counts.rows);
-        let shortest = system.kept().map(|slot| system.lengths[slot]).filter(|&length| length > 0.0);
-        let lost_share = lost / shortest.fold(f64::INFINITY, f64::min);
+        let lost_share = lost / moments.shortest(system.kept());
         let of_pass = |slot: usize| {
             let row = system.rows[slot];
             let summing = row.error(Norms::of_tied_column(length), of_sums).min(row.euclidean * own * length);
@@ -249,15 +284,10 @@ impl Solution {
         (self.least_rss() / system.moments.row_counts.rows as f64).sqrt()
     }
 
-    /// The length of the vector of errors that a pass in `number` makes in the residuals √w·e.
-    fn blur(&self, system: &System, number: Number) -> f64 {
-        2.0 * unit_roundoff(number) * system.norms(&with_response(&self.beta)).euclidean
-    }
-
-    /// The same with what the errors of the coefficients add, for a pass in the wide type.
+    /// The [`blur`] of a pass in the wide type, with what the errors of the coefficients add.
     pub fn drift(&self, system: &System) -> f64 {
         let of_terms = system.kept().map(|slot| self.errors[slot] / system.variances[slot].sqrt());
-        of_terms.fold(self.blur(system, system.moments.arithmetic.wide), f64::max) + self.absorbing_error
+        of_terms.fold(blur(system, system.moments.arithmetic.wide, &self.beta), f64::max) + self.absorbing_error
     }
 
     /// A coefficient of the unshifted model, and the size that its error is measured against.
@@ -300,6 +330,11 @@ impl Solution {
         let size = |slot: usize| trust * self.estimate(system, slot, robust(slot)).1;
         system.kept().map(|slot| digits(self.errors[slot], size(slot))).fold(15.0, f64::min)
     }
+}
+
+/// The length of the vector of errors that a pass in `number` makes in the residuals √w·e of these coefficients.
+fn blur(system: &System, number: Number, beta: &[DoubleDouble]) -> f64 {
+    2.0 * unit_roundoff(number) * system.norms(&with_response(beta)).euclidean
 }
 
 /// By slot: what a ridge takes from ZᵀWe at these coefficients.

@@ -11,6 +11,7 @@ mod factors;
 mod families;
 mod faults;
 mod formats;
+mod guided;
 mod hostile;
 mod huge_rows;
 mod hypotheses;

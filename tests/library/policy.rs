@@ -5,7 +5,7 @@ use super::exact::{Exact, agreement, worst};
 use super::sample::{Order, Sample, normal};
 use crate::{Fit, Options, Precision, Variant, Warning};
 
-fn dispatches(fit: &Fit, prefix: &str) -> u64 {
+pub fn dispatches(fit: &Fit, prefix: &str) -> u64 {
     fit.kernels().iter().filter(|run| run.name.starts_with(prefix)).map(|run| run.dispatches).sum()
 }
 

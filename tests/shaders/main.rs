@@ -54,6 +54,7 @@ fn rendered_text_of_each_structure() {
         "gram_tiles_f32_k256_w192",
         "gram_tiles_f32_any_w256",
         "gram_tiles_f64_k32_w128",
+        "gram_ring_f64_k32_w64",
         "gram_tiles_f32x2_k8_w64",
         "gram_cross_f32_to_f64_any_w256",
         "gram_cooperative_f32_k64_w128",

@@ -101,7 +101,7 @@ impl GpuBackend<'_> {
         let (sums, scaling) =
             (packed::decode_symmetric(read.part(0), number, columns), probed.scaling(read.part(2), read.part(3)));
         Ok(Crossed {
-            moments: Moments::new(design.row_counts(), scaling, arithmetic, rounding, Margins::of(&sums)),
+            moments: Moments::of_rows(design.row_counts(), scaling, arithmetic, rounding, Margins::of(&sums)),
             sums,
             responses: probed_further.scaling(read.part(4), read.part(5)),
             lines: (0..4 * quads).map(|at| packed::get(read.part(1), number, at).hi).collect(),

@@ -136,7 +136,7 @@ impl<'a> Feed<'a> {
     }
 
     /// Whether X's columns lie so far apart that a chunk must be copied together.
-    fn repacks(&self) -> bool {
+    pub fn repacks(&self) -> bool {
         let layout = self.design.x.layout;
         layout.span() > self.reach() && layout.part(0..1, 0..layout.columns).span() > self.reach() / 2
     }

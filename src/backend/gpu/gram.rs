@@ -1,6 +1,7 @@
 //! A = XᵀX, with Xᵀy and yᵀy: partial sums by workgroup, then the reduction.
 
 use super::feed::{Chunk, WeightForm, unused, with_rows};
+use super::guide::Guide;
 use super::invert::{Floors, Sweep};
 use super::packed::triangle;
 use super::reduce::Total;
@@ -38,7 +39,9 @@ impl Plan {
     pub fn new(variant: &'static Variant, stages: &GpuBackend, columns: usize) -> Self {
         let (caps, workgroups) = (&stages.gpu().caps, stages.workgroups);
         let tiling = variant.tiling;
-        let parts = if tiling.blocked {
+        let parts = if tiling.parts > 0 {
+            tiling.parts as usize
+        } else if tiling.blocked {
             triangle(columns.div_ceil(tiling.columns as usize))
         } else {
             triangle(columns.div_ceil(tiling.edge as usize)).div_ceil(tiling.tiles as usize)
@@ -46,7 +49,9 @@ impl Plan {
         let run_steps = ((stages.run_length)(columns) / tiling.depth as usize).max(2);
         let partial_bytes = packed::moment_quads(columns) * variant.number().quad_bytes();
         let room = (PARTIAL_BYTES.min(caps.binding_bytes as usize) / partial_bytes).clamp(1, caps.workgroups as usize);
-        let wanted_groups = (workgroups / parts).clamp(1, room);
+        // Halving keeps the waves whole.
+        let halvings = (workgroups / parts).div_ceil(room).next_power_of_two().ilog2();
+        let wanted_groups = ((workgroups / parts) >> halvings).max(1);
         let (most_groups, most_steps) = if tiling.flushes {
             let turns = tiling.depth as usize + 2 + (20 * tiling.fold as usize).div_ceil(run_steps);
             (wanted_groups, (MOST_RUNS * run_steps).min(MOST_TURNS / turns))
@@ -94,6 +99,7 @@ pub(super) struct GramSum {
     per_row: f64,
     /// The rows of each chunk.
     chunks: Vec<usize>,
+    guide: Option<Guide>,
 }
 
 impl GramSum {
@@ -107,7 +113,7 @@ impl GramSum {
         let (plan, quads) = (Plan::new(stages.select_for(query)?, stages, columns), packed::moment_quads(columns));
         let total = Total::new(stages, "XᵀX", arithmetic, quads, columns).await?;
         let per_row = stages.share((4 * quads) as f64, arithmetic.product);
-        Ok(Self { plan, arithmetic, columns, total, partials: None, per_row, chunks: Vec::new() })
+        Ok(Self { plan, arithmetic, columns, total, partials: None, per_row, chunks: Vec::new(), guide: None })
     }
 
     pub fn most_rows(&self, stages: &GpuBackend) -> usize {
@@ -126,16 +132,23 @@ impl GramSum {
         stages.batch.make_room(self.per_row * rows as f64).await?;
         let params = gram::Params { block_count: quads as u32 / 4, run_steps: self.plan.run_steps as u32 };
         let (weighted, factors) = (factors.is_some(), factors.unwrap_or_else(unused));
-        let bindings = with_rows!(gram, chunk, { params, factors, weighted, partials: partials.clone() });
+        let guided = self.guide.is_some();
+        let (guide, guide_kept) = self.guide.clone().map_or_else(|| (unused(), unused()), |it| (it.swept, it.kept));
+        let written = self.partials.insert(partials.clone());
+        let bindings = with_rows!(gram, chunk, { params, factors, weighted, guide, guide_kept, guided, partials });
         stages.batch.dispatch(self.plan.variant, bindings, [self.plan.parts, groups, 1]).await?;
-        self.total.add(stages, &partials, groups).await?;
-        self.partials = Some(partials);
+        self.total.add(stages, written, groups).await?;
         self.chunks.push(rows);
         Ok(())
     }
 
+    /// The longest chain of additions behind one partial sum.
+    fn chain(&self) -> usize {
+        self.chunks.iter().map(|&rows| self.plan.chain(rows)).max().unwrap_or(0)
+    }
+
     pub fn finish(self) -> (PackedSymmetric, Rounding) {
-        let chain = self.chunks.iter().map(|&rows| self.plan.chain(rows)).max().unwrap_or(0);
+        let chain = self.chain();
         let rounding =
             Rounding::of_rows(self.arithmetic, (self.chunks.iter().sum(), chain), self.chunks.len(), self.columns);
         (PackedSymmetric { blocks: self.total.sums, number: self.arithmetic.wide, columns: self.columns }, rounding)
@@ -201,13 +214,19 @@ impl GpuBackend<'_> {
             None => Some(self.probe(design, &mut feed, false).await?),
             Some(_) => None,
         };
+        let variant = total.plan.variant;
+        let guide = match &probed {
+            Some(probed) if sweep && variant.tiling.takes_guide => self.guide(design, &mut feed, probed).await?,
+            _ => None,
+        };
+        total.guide.clone_from(&guide);
         for rows in feed.chunks(total.most_rows(self)) {
             let chunk = feed.load(&mut self.batch, rows.clone()).await?;
             let roots = feed.factors(&mut self.batch, rows, arithmetic.product, WeightForm::Root).await?;
             total.add(self, chunk, roots).await?;
         }
 
-        let (mass, stored, variant) = (design.mass(), design.x.number(), total.plan.variant);
+        let (mass, stored, chain) = (design.mass(), design.x.number(), total.chain() + total.chunks.len());
         let (sums, rounding) = total.finish();
         let pending = self.margins(&sums).await?;
         let mut regions = vec![&pending.region];
@@ -227,6 +246,8 @@ impl GpuBackend<'_> {
         };
         let before_sweep = regions.len();
         regions.extend(sweeping.iter().flat_map(|sweeping| sweeping.regions()));
+        let (before_guide, of_guide) = (regions.len(), guide.map(|guide| guide.regions(&sums)));
+        regions.extend(of_guide.iter().flatten());
         let read = self.batch.read(&regions).await?;
 
         let scaling = scaling
@@ -234,13 +255,16 @@ impl GpuBackend<'_> {
             .or(probed.as_ref().map(|probed| probed.scaling(read.part(1), read.part(2))))
             .expect("given or probed");
         let mut moments =
-            Moments::new(design.row_counts(), scaling, arithmetic, rounding, pending.decode(read.part(0)));
+            Moments::of_rows(design.row_counts(), scaling, arithmetic, rounding, pending.decode(read.part(0)));
         if variant.cooperative {
-            let lengths = (X..moments.slots()).map(|slot| moments.diagonal(slot).sqrt()).filter(|&length| length > 0.0);
             moments.rounding =
-                moments.rounding.quantised(QUANTUM / lengths.fold(f64::INFINITY, f64::min), design.rows());
+                moments.rounding.quantised(QUANTUM / moments.shortest(X..moments.slots()), design.rows());
         }
-        let swept = sweeping.map(|sweeping| sweeping.decode(read.part(before_sweep), read.part(before_sweep + 1)));
+        let swept = sweeping.map(|sweeping| {
+            let guided =
+                of_guide.map(|_| Guide::decode([0, 1, 2].map(|at| read.part(before_guide + at)), &moments, chain));
+            Sweep { guided, ..sweeping.decode(read.part(before_sweep), read.part(before_sweep + 1)) }
+        });
         Ok((moments, sums, swept))
     }
 }

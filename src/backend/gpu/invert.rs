@@ -6,7 +6,7 @@ use super::{GpuBackend, PackedSymmetric, packed};
 use crate::backend::PlacedSymmetric;
 use crate::device::Region;
 use crate::device::kernel::{Kernel, invert, invert_panel, invert_update};
-use crate::moments::{Margins, Pivots, Swept, X, Y};
+use crate::moments::{Guided, Margins, Pivots, Swept, X, Y};
 use crate::{Error, Result};
 
 /// [`Pivots`] as the kernels take it.
@@ -31,11 +31,13 @@ pub struct Sweep {
     pub kept: Vec<bool>,
     pub margins: Margins,
     pub matrix: PlacedSymmetric,
+    /// If the pass that made the sums had a guide.
+    pub guided: Option<Guided>,
 }
 
 impl From<Swept> for Sweep {
     fn from(Swept { matrix, kept }: Swept) -> Self {
-        Self { kept, margins: Margins::of(&matrix), matrix: PlacedSymmetric::Host(matrix) }
+        Self { kept, margins: Margins::of(&matrix), matrix: PlacedSymmetric::Host(matrix), guided: None }
     }
 }
 
@@ -57,7 +59,7 @@ impl Sweeping {
             false => PlacedSymmetric::Device(on_device.clone()),
         };
         let kept = (0..X + on_device.columns).map(|slot| slot != Y && kept[device_slot(slot)] != 0).collect();
-        Sweep { kept, margins: self.swept.decode(swept), matrix }
+        Sweep { kept, margins: self.swept.decode(swept), matrix, guided: None }
     }
 }
 
@@ -74,7 +76,7 @@ impl GpuBackend<'_> {
     }
 
     /// The swept blocks, and a flag for each slot that was kept.
-    async fn eliminate(&mut self, sums: &PackedSymmetric, floors: Floors) -> Result<(Region, Region)> {
+    pub(super) async fn eliminate(&mut self, sums: &PackedSymmetric, floors: Floors) -> Result<(Region, Region)> {
         let &PackedSymmetric { blocks: ref moments, number, columns } = sums;
         let gpu = self.gpu();
         let (side, slots) = (packed::side(columns), device_slot(X + columns));

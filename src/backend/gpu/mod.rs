@@ -8,6 +8,7 @@ pub mod effects;
 mod feed;
 mod gram;
 mod groups;
+mod guide;
 mod invert;
 mod link;
 mod margins;
@@ -68,6 +69,8 @@ pub struct GpuBackend<'g> {
     pub workgroups: usize,
     pub run_length: fn(usize) -> usize,
     pub most_read_whole: usize,
+    /// The rows of the sample that guides a large fit.
+    pub guide_rows: usize,
     /// Tiles of long rows that an SpGEMM sorts at once.
     pub batch_tiles: usize,
     /// The sums of scores that are held at once.
@@ -89,6 +92,7 @@ impl<'g> GpuBackend<'g> {
             workgroups,
             run_length,
             most_read_whole: margins::MOST_READ_WHOLE,
+            guide_rows: guide::SAMPLE_ROWS,
             batch_tiles: 1 << 13,
             sum_bytes: 128 << 20,
             submit_work: submit_budget::submit_work(gpu),

@@ -23,6 +23,10 @@ pub struct Tiling {
     pub edge: u32,
     /// Whether the sums can be flushed and restarted within a dispatch.
     pub flushes: bool,
+    /// Gram workgroups that share the same rows, where that does not depend on k.
+    pub parts: u32,
+    /// Whether a gram variant can also sum the residuals of a sample's fit.
+    pub takes_guide: bool,
 }
 
 /// FNV-1a, which is the same on every platform and in every release.

@@ -102,7 +102,7 @@ impl<'a> Job<'_, 'a> {
             GroupBatch { design: &design, share, stored: self.shape.stored, scalings: scalings.as_deref(), covariance };
         let solve = |index: usize, GroupSweep { scaling, rounding, sums, swept, step, scores }: GroupSweep| {
             let mut moments =
-                Moments::new(parts[index].design.row_counts(), scaling, arithmetic, rounding, Margins::of(&sums));
+                Moments::of_rows(parts[index].design.row_counts(), scaling, arithmetic, rounding, Margins::of(&sums));
             if !(Y..moments.slots()).all(|slot| moments.in_range(slot) || moments.diagonal(slot) == 0.0) {
                 return Err(Outcome::Unsuited);
             }

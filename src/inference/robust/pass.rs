@@ -80,11 +80,12 @@ impl<'s> Pass<'s> {
             * self.correction(0).sqrt();
         // B is in the product twice. The estimate of its error has room for that, unless a few rows swamp a sum.
         let uses = if system.kept().any(|slot| moments.rests_on_few_rows(slot)) { 2.0 } else { 1.0 };
-        let mut least = digits(uses * system.inverse_error(), 2.0) + meat.gaps.least.log10();
+        let inverse_error = system.inverse_error();
+        let mut least = digits(uses * inverse_error, 2.0) + meat.gaps.least.log10();
         let mut zero = vec![false; moments.slots()];
         let of_stored = unit_roundoff(moments.arithmetic.wide.min(Number::F64));
         let mut least_variances = vec![0.0; moments.slots()];
-        let bread_error = system.inverse_error().min(1.0);
+        let bread_error = inverse_error.min(1.0);
         for slot in system.kept() {
             let size = |input: usize| (self.b.weight(input, slot).hi * unit).powi(2) * meat.sizes[input];
             let (spread, variance) = (system.kept().map(size).sum::<f64>(), variances[slot].abs());

@@ -124,7 +124,7 @@ fn only_what_the_adapter_cannot_run_is_skipped() {
     assert_eq!(skipped(), beyond_the_adapter());
     // On lavapipe, where most runs are, the list is fixed, so that no new variant goes untested unnoticed.
     if DEVICE.info.driver == "llvmpipe" && !cfg!(feature = "full-grid") {
-        let over_32_kib = ["gram_tiles_f64_any_w256"];
+        let over_32_kib = ["gram_ring_f64_k256_w256", "gram_tiles_f64_any_w256"];
         assert_eq!(skipped().into_iter().filter(|name| !name.contains("cooperative")).collect::<Vec<_>>(), over_32_kib);
     }
 }
@@ -149,6 +149,9 @@ fn run_share(share: usize) {
                 Kernel::Gram => {
                     sums::gram(&DEVICE, variant, false).await;
                     sums::gram(&CHECKED, variant, !variant.cooperative).await;
+                    if variant.tiling.takes_guide {
+                        sums::guided(variant).await;
+                    }
                 }
                 Kernel::Reduce => sums::reduce(variant).await,
                 Kernel::Invert | Kernel::InvertPanel | Kernel::InvertUpdate => sums::invert(variant).await,

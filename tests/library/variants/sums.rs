@@ -4,9 +4,9 @@ use super::{Case, assert_dot, assert_ran, edges, pinned, pinned_on};
 use crate::backend::PlacedSymmetric;
 use crate::data::Design;
 use crate::device::Gpu;
-use crate::moments::{Moments, ONES, Pivots, Range, Scaling, Symmetric, Vectors, X, Y};
+use crate::moments::{Guided, Moments, ONES, Pivots, Range, Scaling, Symmetric, Vectors, X, Y};
 use crate::number::{Arithmetic, DoubleDouble, Rounding, rounded, unit_roundoff};
-use crate::tests::engines::GPU;
+use crate::tests::engines::{CHECKED, DEVICE, GPU};
 use crate::tests::sample::{ORDERS, Order, Sample};
 use crate::{Number, Variant};
 
@@ -81,6 +81,45 @@ pub async fn gram(gpu: &'static Gpu, variant: &'static Variant, weighted: bool) 
             &format!("{}, {rows} × {columns}, {order:?}", variant.name()),
         );
         assert_ran(&stages, variant);
+    }
+}
+
+/// The sums with the residuals of a sample's fit, which must leave the moments as they are.
+pub async fn guided(variant: &'static Variant) {
+    let [least, greatest] = edges(variant, 0);
+    for (gpu, columns, order, intercept) in [
+        (&**DEVICE, greatest, Order::Rows, true),
+        (&**DEVICE, least, Order::Columns, false),
+        (&*CHECKED, least, Order::Gaps, true),
+    ] {
+        let (label, guide_rows) = (format!("{}, k = {columns}, {order:?}", variant.name()), 4 * columns);
+        let sample = Sample::easy(32 * guide_rows + 5, columns, false);
+        let (x, y) = sample.laid_out(order, Some(&GPU));
+        let (design, mut stages) = (Design::new(&x, &y, intercept).unwrap(), pinned_on(gpu, variant));
+        let mut sum = async |guide_rows| {
+            stages.guide_rows = guide_rows;
+            let (moments, sums, swept) =
+                stages.gram(&design, None, Arithmetic::uniform(Number::F64), true).await.unwrap();
+            (moments, stages.read_sums(&sums).await.unwrap(), swept.unwrap().guided)
+        };
+        let ((moments, sums, guided), (_, plain, none)) = (sum(guide_rows).await, sum(guide_rows + 1).await);
+        assert!(none.is_none() && sums.hi == plain.hi, "{label}");
+
+        let (Guided { beta, pass }, scaling) = (guided.expect("there are enough rows"), &moments.scaling);
+        assert_eq!((beta[ONES].hi != 0.0, beta[Y].hi), (intercept, 0.0), "{label}");
+        let with_residual = |row: usize| {
+            let values = [1.0, sample.y[row]].into_iter().chain(sample.row(row).iter().copied()).enumerate();
+            let mut z: Vec<_> = values
+                .map(|(slot, value)| DoubleDouble::from_sum(value * scaling.scales[slot], -scaling.centres[slot]))
+                .collect();
+            z[Y] = z[Y] - z.iter().zip(&beta).map(|(&z, &beta)| z * beta).sum();
+            z
+        };
+        let rows: Vec<_> = (0..sample.rows()).map(with_residual).collect();
+        for (slot, &got) in pass.sums.iter().enumerate() {
+            assert_dot(got, rows.iter().map(|z| (z[slot], z[Y])), Number::F64, &|| format!("{label}, slot {slot}"));
+        }
+        assert!(pass.sums[Y].hi < 0.97 * moments.diagonal(Y), "{label}: the sample's fit explains nothing");
     }
 }
 
