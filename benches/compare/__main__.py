@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 import traceback
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -46,6 +47,7 @@ PARTS = {
 PEERS = re.compile("torch|cupy.*|numpy|scipy|statsmodels|polars|polars.ols|pyfixest")
 
 
+@cache
 def describe(has_card: bool, rscript: str) -> str:
     def printed(*command: str) -> str:
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from frames import clustered
 from measure import Setup
 from panels import KINDS, panel
 from results import Row
@@ -16,29 +17,25 @@ from results import Row
 #: The beginnings of variants' names.
 STAGES = {
     "gram, f32": ("gram_registers_f32_k8_", "gram_tiles_f32_k32_", "gram_tiles_f32_k128_"),
-    "gram, f64": ("gram_registers_f64_k8_", "gram_tiles_f64_k32_", "gram_tiles_f64_k128_"),
+    "gram, f64": ("gram_registers_f64_k8_", "gram_tiles_f64_k32_", "gram_ring_f64_k32_", "gram_ring_f64_k128_"),
     "reduce and invert": ("reduce_f32_to_f64_k64_", "invert_whole_f64_k64_", "invert_whole_f64_k128_"),
     "project": ("project_fused_f32_to_f64_k32_", "project_fused_f64_k32_", "project_explicit_f32_k32_"),
 }
 
 
 def tests(setup: Setup) -> Iterator[Row]:
-    """The snapshots stay in the repository, and need no GPU. The variants take longest, so they start at once."""
-
-    def passed(choice: list[str]) -> int:
-        command, variables = [str(setup.programs / "test"), "--quiet", *choice], {**os.environ, "OLSGPU_CACHE_DIR": ""}
-        ran = subprocess.run(command, check=False, capture_output=True, text=True, env=variables, timeout=240)
-        count = re.search(r"test result: ok. ([1-9]\d*) passed", ran.stdout)
-        if ran.returncode or not count:
-            raise RuntimeError(f"the tests failed:\n{ran.stdout}{ran.stderr}")
-        return int(count[1])
-
-    start = time.perf_counter()
+    """The snapshots stay in the repository, and need no GPU. With many threads, the longest tests start at once."""
+    command = [str(setup.programs / "test"), "--quiet", "--skip", "snapshots", "--test-threads", "48"]
+    variables, start = {**os.environ, "OLSGPU_CACHE_DIR": ""}, time.perf_counter()
     with ThreadPoolExecutor() as pool:
-        counts = pool.map(passed, [["::variants::"], ["--skip", "::variants::", "--skip", "snapshots"]])
-        prepare_later_parts(setup)
-        total = sum(counts)
-    yield Row("library", "gpu", 1e3 * (time.perf_counter() - start), note=str(total))
+        prepared, frame = pool.submit(prepare_later_parts, setup), pool.submit(clustered, setup.scaled(10**7))
+        ran = subprocess.run(command, check=False, capture_output=True, text=True, env=variables, timeout=240)
+    prepared.result()
+    frame.result()
+    count = re.search(r"test result: ok. ([1-9]\d*) passed", ran.stdout)
+    if ran.returncode or not count:
+        raise RuntimeError(f"the tests failed with status {ran.returncode}:\n{ran.stdout}{ran.stderr}")
+    yield Row("library", "gpu", 1e3 * (time.perf_counter() - start), note=count[1])
 
 
 def prepare_later_parts(setup: Setup) -> None:

@@ -89,10 +89,11 @@ def pyfixest(setup: Setup) -> Iterator[Row]:
         return Row(case, "pyfixest", ms, digits([found.coef()], figures(want), 2))
 
     data = panel("movers", setup.scaled(10**6), has_counts=True)
-    yield measured("poisson", pf.fepois, COUNTS, data, fit(COUNTS, data, family="poisson"), demeaner=pf.LsmrDemeaner())
+    want = fit(COUNTS, data, family="poisson", device="gpu")
+    yield measured("poisson", pf.fepois, COUNTS, data, want, demeaner=pf.LsmrDemeaner())
     for kind in KINDS:
         data, solver = panel(kind, setup.scaled(10**7)), pf.MapDemeaner() if kind == "simple" else pf.LsmrDemeaner()
-        yield measured(kind, pf.feols, LINEAR, data, fit(LINEAR, data), demeaner=solver)
+        yield measured(kind, pf.feols, LINEAR, data, fit(LINEAR, data, device="gpu"), demeaner=solver)
 
 
 def beside_fixest(setup: Setup) -> Iterator[Row]:

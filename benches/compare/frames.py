@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from results import Row
 
 NUMBERS = [f"x{j}" for j in range(1, 11)]
 FORMULA = f"y ~ {' + '.join(NUMBERS)} + state"
+ENDS = {"numbers": "", "dummies": " + state", "absorbed": " | state"}
 
 
 def frame(rows: int) -> Any:
@@ -51,16 +52,28 @@ def beside_statsmodels(setup: Setup) -> Iterator[Row]:
     yield Row("frame", "statsmodels", taken, note=f"{their_peak / size:.1f} of the frame")
 
 
-def further_fits(setup: Setup) -> Iterator[Row]:
-    """Each timed fit leaves out another of the numbers."""
-    rows = setup.scaled(10**7)
+def further_formulas(end: str) -> list[str]:
+    """With all the numbers, and then each without one of them."""
+    return [f"y ~ {' + '.join(NUMBERS[:at] + NUMBERS[at + 1 :])}{end}" for at in (10, *range(5))]
+
+
+@cache
+def clustered(rows: int) -> tuple[Any, dict[str, Any]]:
+    """The frame, and the CPU engine's figures for the first formula of each kind."""
     table = frame(rows).assign(firm=np.random.default_rng(2).integers(rows // 100, size=rows))
+    fit = partial(olsgpu.fit, cluster="firm", device="cpu", progress=False)
+    return table, {case: figures(fit(further_formulas(end)[0], table)) for case, end in ENDS.items()}
+
+
+def figures(fit: Any) -> list[Any]:
+    return [fit.params[NUMBERS], fit.bse[NUMBERS]]
+
+
+def further_fits(setup: Setup) -> Iterator[Row]:
+    table, wanted = clustered(setup.scaled(10**7))
     data = olsgpu.Data(table, device="gpu")
-    for case, end in [("numbers", ""), ("dummies", " + state"), ("absorbed", " | state")]:
-        formulas = [f"y ~ {' + '.join(NUMBERS[:at] + NUMBERS[at + 1 :])}{end}" for at in (10, *range(5))]
-        fits = [partial(olsgpu.fit, formula, data, cluster="firm", progress=False) for formula in formulas]
+    for case, end in ENDS.items():
+        fits = [partial(olsgpu.fit, formula, data, cluster="firm", progress=False) for formula in further_formulas(end)]
         _, fit = timed(fits[0], 4, 0)
         ms = float(np.median([timed(fewer, 1, 0)[0] for fewer in fits[1:]]))
-        want = olsgpu.fit(formulas[0], table, cluster="firm", device="cpu", progress=False)
-        agreed = digits([fit.params[NUMBERS], fit.bse[NUMBERS]], [want.params[NUMBERS], want.bse[NUMBERS]], 9)
-        yield Row(case, "gpu", ms, agreed)
+        yield Row(case, "gpu", ms, digits(figures(fit), wanted[case], 9))

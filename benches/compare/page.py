@@ -237,7 +237,7 @@ The command on 5.5 million rows of 20 numbers, in the page cache. Times and peak
 
 def with_card(card: Machine) -> str:
     if not card.parts:
-        return "This version has not been measured on a GPU. [Performance](performance.md#on-an-h100) has a guide to what to expect."
+        return "Not measured."
     tests = card.row("tests", "library", "gpu")
     sections = "\n\n".join(section(card) for section in (dense, jobs, formulas, many, sparse, kernels))
     return f"""On {card.description}.
