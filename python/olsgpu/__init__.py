@@ -3,9 +3,11 @@
 `LinearRegression` needs scikit-learn, and `olsgpu.dask` needs Dask. Each is imported when it is first used.
 """
 
+import atexit
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _native
 from ._comparison import plot, table
 from ._errors import DataError, DeviceError, FitWarning
 from ._fit import fit, fit_groups, fit_responses
@@ -21,6 +23,8 @@ from ._tables import Data, File
 if TYPE_CHECKING:
     from . import dask as dask
     from ._estimator import LinearRegression as LinearRegression
+
+atexit.register(_native.settle)
 
 __all__ = [
     "Data",

@@ -42,9 +42,9 @@ pub fn exception(failure: impl Into<Failure>) -> PyErr {
 }
 
 /// How often a waiting thread looks for a signal.
-const TICK: Duration = Duration::from_millis(20);
+pub const TICK: Duration = Duration::from_millis(20);
 
-fn held<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub fn held<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -104,6 +104,7 @@ impl Link {
                 // Under the lock, so that work which has just ended does not leave it set.
                 let running = held(&is_running);
                 self.flag.store(*running, Ordering::Relaxed);
+                process.abandon(self.flag.clone());
                 break Err(signal);
             }
         };

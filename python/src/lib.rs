@@ -24,6 +24,8 @@ mod _native {
     #[pymodule_export]
     use crate::moments::{merge, push, robust, scores, solve};
     #[pymodule_export]
+    use crate::process::settle;
+    #[pymodule_export]
     use crate::stages::{Gram, Inverse, Projection, multiply};
     #[pymodule_export]
     use crate::windows::{View, fit_rolling, fit_table_rolling};

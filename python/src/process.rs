@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
+use olsgpu::wgpu::wgt::PollType;
 use olsgpu::{Device, Engine};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::call::{Failure, Link, exception};
+use crate::call::{Failure, Link, TICK, exception, held};
 
 pub struct Process {
     id: u32,
@@ -19,14 +21,19 @@ pub struct Process {
     /// Whether this process may have loaded a GPU driver, and whether one that it was forked from may have.
     has_driver: AtomicBool,
     inherited_driver: bool,
+    /// The flags of the calls that Ctrl-C has left, each of which is set until its work has ended.
+    abandoned: Mutex<Vec<Arc<AtomicBool>>>,
 }
+
+/// Abandoned work may be waiting for rows that never come.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// Locked only with the GIL held, so never during a fork. It is never dropped, since a child must not join its parent's threads.
 static CURRENT: Mutex<Option<&'static Process>> = Mutex::new(None);
 
 impl Process {
     pub fn current(_: Python) -> PyResult<&'static Self> {
-        let (mut current, id) = (CURRENT.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
+        let (mut current, id) = (held(&CURRENT), std::process::id());
         if let Some(process) = current.filter(|process| process.id == id) {
             return Ok(process);
         }
@@ -40,6 +47,7 @@ impl Process {
             engines: Mutex::default(),
             has_driver,
             inherited_driver,
+            abandoned: Mutex::default(),
         }))))
     }
 
@@ -50,10 +58,36 @@ impl Process {
             device => device,
         };
         self.has_driver.fetch_or(device != Device::Cpu, Ordering::Relaxed);
-        let mut engines = self.engines.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut engines = held(&self.engines);
         let engine = engines.get(&device).cloned().map_or_else(|| Engine::new(device), Ok)?;
         Ok(engines.entry(device).or_insert(engine).clone())
     }
+
+    pub fn abandon(&self, flag: Arc<AtomicBool>) {
+        held(&self.abandoned).push(flag);
+    }
+}
+
+/// Waits for abandoned work, and for what it has sent to a device. A driver that is at work when the process exits can crash it.
+#[pyfunction]
+pub fn settle(py: Python) -> PyResult<()> {
+    let current = held(&CURRENT).filter(|process| process.id == std::process::id());
+    let Some(process) = current.filter(|process| process.has_driver.load(Ordering::Relaxed)) else { return Ok(()) };
+    let (flags, start) = (std::mem::take(&mut *held(&process.abandoned)), Instant::now());
+    if flags.is_empty() {
+        return Ok(());
+    }
+    while flags.iter().any(|flag| flag.load(Ordering::Relaxed)) && start.elapsed() < LONGEST_WAIT {
+        py.detach(|| std::thread::sleep(TICK));
+        py.check_signals()?;
+    }
+    // Asking an engine for its device would open one.
+    for engine in held(&process.engines).values().filter(|engine| engine.traffic().submits > 0) {
+        let device = engine.wgpu().and_then(|(device, _)| device.as_core());
+        // Unlike wgpu's own, this `poll` does not panic on a lost device.
+        drop(device.map(|device| device.poll(PollType::Wait { submission_index: None, timeout: Some(LONGEST_WAIT) })));
+    }
+    Ok(())
 }
 
 /// A result that may hold a device, which only the process that made it may use or drop.

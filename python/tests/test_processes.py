@@ -59,3 +59,17 @@ def test_other_threads_run_and_ctrl_c_stops_a_fit(tmp_path, device):
             print("stopped", slope("cpu"))
     """
     assert printed(tmp_path, script) == "stopped 2.0"
+
+
+def test_python_exits_cleanly_while_an_abandoned_fit_compiles(tmp_path, monkeypatch):
+    monkeypatch.setenv("MESA_SHADER_CACHE_DISABLE", "true")
+    for delay in (0.2, 0.4, 0.6, 0.8):
+        script = f"""
+            endless = np.lib.stride_tricks.sliding_window_view(np.resize(x[:, 0].astype("f4"), 20_000_000), 400)
+            threading.Timer({delay}, signal.raise_signal, [signal.SIGINT]).start()
+            try:
+                olsgpu.fit(endless, endless[:, 0], device="gpu")
+            except KeyboardInterrupt:
+                print("stopped")
+        """
+        assert printed(tmp_path, script) == "stopped"
