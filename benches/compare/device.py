@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import numpy as np
 from frames import clustered
 from measure import Setup
 from panels import KINDS, panel
@@ -43,6 +44,9 @@ def prepare_later_parts(setup: Setup) -> None:
     for name in ("torch", "cupyx.scipy.sparse", "cupy.linalg", "pyfixest", "polars_ols", "matplotlib.figure"):
         with suppress(ImportError):
             importlib.import_module(name)
+    if setup.has_card:
+        # The peers always have a CUDA context open, which keeps the card's clocks up. Ours are timed beside it too.
+        setup.tensor(np.zeros(1))
     for kind in KINDS:
         panel(kind, setup.scaled(10**7))
     panel("movers", setup.scaled(10**7), has_counts=True)

@@ -72,7 +72,7 @@ def on_card(setup: Setup) -> Iterator[Row]:
         others = (partial(fit, formula(TERMS[:at] + TERMS[at + 1 :]), held) for at in range(3))
         yield Row(kind, "gpu", float(np.median([timed(other, 1, 0)[0] for other in others])))
         del held
-    for case, count in (("poisson", rows // 10), ("poisson-tenfold", rows)):
+    for case, count in (("poisson-tenth", setup.scaled(10**5)), ("poisson", rows // 10), ("poisson-tenfold", rows)):
         data = panel("movers", count, has_counts=True)
         ms, found = timed(partial(on_gpu, COUNTS, data, family="poisson"), 1 if count == rows else 3, 0)
         yield Row(case, "host", ms)
@@ -88,9 +88,9 @@ def pyfixest(setup: Setup) -> Iterator[Row]:
         ms, found = timed(run, 1, 0)
         return Row(case, "pyfixest", ms, digits([found.coef()], figures(want), 2))
 
-    data = panel("movers", setup.scaled(10**6), has_counts=True)
+    data = panel("movers", setup.scaled(10**5), has_counts=True)
     want = fit(COUNTS, data, family="poisson", device="gpu")
-    yield measured("poisson", pf.fepois, COUNTS, data, want, demeaner=pf.LsmrDemeaner())
+    yield measured("poisson-tenth", pf.fepois, COUNTS, data, want, demeaner=pf.LsmrDemeaner())
     for kind in KINDS:
         data, solver = panel(kind, setup.scaled(10**7)), pf.MapDemeaner() if kind == "simple" else pf.LsmrDemeaner()
         yield measured(kind, pf.feols, LINEAR, data, fit(LINEAR, data, device="gpu"), demeaner=solver)

@@ -136,7 +136,8 @@ def formulas(card: Machine) -> str:
 
     panels: list[Line] = [
         *((f"`{kind}`, 10⁷ rows", "effects", kind, "host", "pyfixest") for kind in KINDS),
-        ("Poisson on `movers`, 10⁶ rows", "effects", "poisson", "host", "pyfixest"),
+        ("Poisson on `movers`, 10⁵ rows", "effects", "poisson-tenth", "host", "pyfixest"),
+        ("Poisson on `movers`, 10⁶ rows", "effects", "poisson", "host", ""),
         ("Poisson on `movers`, 10⁷ rows", "effects", "poisson-tenfold", "host", ""),
     ]
     terms = {"numbers": "nine numbers", "dummies": "with 49 dummies", "absorbed": "with those absorbed"}

@@ -1,5 +1,7 @@
 //! Whole default fits, timed as a user calls them, and the inverse.
 
+use std::time::{Duration, Instant};
+
 use olsgpu::{Device, Engine, Fit, Matrix, Options, Precision};
 use rayon::prelude::*;
 
@@ -15,6 +17,17 @@ fn time_inverse(case: &str, engine: &Engine, x: &Matrix, reference: &Fit) {
     let digits = -errors.chain([1e-15]).max_by(f64::total_cmp).unwrap().log10();
     assert!(digits > 9.0, "the inverse agrees with the CPU's to {digits:.1} digits");
     report(case, "gpu", ms, &[digits], inverse.kernels());
+}
+
+/// Fits the data for a while. A card that has idled for seconds can take longer to reach its clocks than `time` allows.
+fn awake(gpu: &Engine, (x, y): (Matrix<'static>, Matrix<'static>)) -> (Matrix<'static>, Matrix<'static>) {
+    let fit = || drop(gpu.fit(&x, &y, &Options::default()).unwrap());
+    fit();
+    let start = Instant::now();
+    while start.elapsed() < Duration::from_millis(750) {
+        fit();
+    }
+    (x, y)
 }
 
 fn time_width(gpu: Option<&Engine>, columns: usize) {
@@ -40,7 +53,7 @@ fn time_width(gpu: Option<&Engine>, columns: usize) {
     }
     let Some(gpu) = gpu else { return };
     let resident = |(x, y): &(Matrix, Matrix)| (gpu.upload(x).unwrap(), gpu.upload(y).unwrap());
-    measure("f32", "gpu", gpu, &resident(&narrow));
+    measure("f32", "gpu", gpu, &awake(gpu, resident(&narrow)));
     let on_device = resident(&wide);
     measure("f64", "gpu", gpu, &on_device);
     if [64, 1024].contains(&columns) {
@@ -50,7 +63,7 @@ fn time_width(gpu: Option<&Engine>, columns: usize) {
         measure("f32", "host", gpu, &narrow);
         let turned: Vec<f32> = (0..x.len()).into_par_iter().map(|at| x[at % rows * columns + at / rows]).collect();
         let by_columns = Matrix::strided(turned, (rows, columns), (1, rows), 0).unwrap();
-        measure("columns", "gpu", gpu, &resident(&(by_columns, narrow.1)));
+        measure("columns", "gpu", gpu, &awake(gpu, resident(&(by_columns, narrow.1))));
     }
 }
 
