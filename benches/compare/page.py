@@ -202,7 +202,7 @@ def kernels(card: Machine) -> str:
 
 {table(["our pipeline cache", "opening the device", "first fit", "next fit"], map(cold, ("empty", "filled")))}
 
-A ring marks the size that the runtime picks. The f32 `tiles` kernels have none, as this card's matrix units take their place.
+A circle marks the variant that the runtime picks. The f32 `tiles` kernels have none, as this card's matrix units take their place.
 
 ![Time against workgroup size](time-by-workgroup.svg)"""
 

@@ -49,9 +49,14 @@ def by_workgroup(machine: Machine, path: Path) -> None:
             rows = {
                 int(row.case.rsplit("_w")[-1]): row for row in machine.parts["sweep"] if row.case.startswith(family)
             }
+            if not rows:
+                # Only the `full-grid` feature gives it a rival.
+                continue
             axes.plot(sorted(rows), [rows[size].ms for size in sorted(rows)], "o-", label=family[:-1])
             chosen = [size for size, row in rows.items() if row.engine == "chosen"]
             axes.plot(chosen, [rows[size].ms for size in chosen], "ko", markersize=12, fillstyle="none")
+        low, high = axes.get_ylim()
+        axes.set_ylim(0.7 * low, 1.3 * high)
         finish(axes, title, "invocations in a workgroup", (32, 64, 128, 256, 512))
         axes.legend(fontsize="small")
     save(figure, path)
