@@ -47,29 +47,24 @@ def test_a_worker_works_or_says_why_not(tmp_path, method, want):
     assert printed(tmp_path, script) == want
 
 
-@pytest.mark.parametrize("device", ["cpu", "gpu"])
-def test_other_threads_run_and_ctrl_c_stops_a_fit(tmp_path, device):
+def interrupted(device, delay, afterwards):
     # These rows take no memory, and would take minutes. The timer can fire only if the GIL is free.
-    script = f"""
+    return f"""
         endless = np.lib.stride_tricks.sliding_window_view(np.resize(x[:, 0].astype("f4"), 20_000_000), 400)
-        threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
+        threading.Timer({delay}, signal.raise_signal, [signal.SIGINT]).start()
         try:
             olsgpu.fit(endless, endless[:, 0], device="{device}")
         except KeyboardInterrupt:
-            print("stopped", slope("cpu"))
+            {afterwards}
     """
-    assert printed(tmp_path, script) == "stopped 2.0"
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_other_threads_run_and_ctrl_c_stops_a_fit(tmp_path, device):
+    assert printed(tmp_path, interrupted(device, 1, 'print("stopped", slope("cpu"))')) == "stopped 2.0"
 
 
 def test_python_exits_cleanly_while_an_abandoned_fit_compiles(tmp_path, monkeypatch):
     monkeypatch.setenv("MESA_SHADER_CACHE_DISABLE", "true")
     for delay in (0.2, 0.4, 0.6, 0.8):
-        script = f"""
-            endless = np.lib.stride_tricks.sliding_window_view(np.resize(x[:, 0].astype("f4"), 20_000_000), 400)
-            threading.Timer({delay}, signal.raise_signal, [signal.SIGINT]).start()
-            try:
-                olsgpu.fit(endless, endless[:, 0], device="gpu")
-            except KeyboardInterrupt:
-                print("stopped")
-        """
-        assert printed(tmp_path, script) == "stopped"
+        assert printed(tmp_path, interrupted("gpu", delay, 'print("stopped")')) == "stopped"
